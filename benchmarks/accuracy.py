@@ -13,9 +13,9 @@ from sklearn.linear_model import LogisticRegressionCV
 
 import pgdefer
 from pgdefer.committees import Committee, ask_in_turn, best_committee, fit_budget
-from pgdefer.learning import baselines
+from pgdefer.evaluation import baselines
+from pgdefer.evaluation.cross_validation import splits
 from pgdefer.learning.builtin import prepare
-from pgdefer.learning.evaluation import splits
 from pgdefer.learning.model import Cases
 from pgdefer.learning.weighing import Policy
 

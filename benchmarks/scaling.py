@@ -9,7 +9,8 @@ import numpy as np
 from scipy import sparse, stats
 
 import pgdefer
-from pgdefer import Problem, figures
+from pgdefer import Problem
+from pgdefer.cli import figures
 from pgdefer.solvers import METHODS, solve_quietly
 
 from .harness import Run, duration, isolated, peak_megabytes, seconds, table

@@ -4,16 +4,16 @@ from importlib import import_module
 from typing import Any
 
 from . import bounds, committees, joint, simulate
-from .auditing import audit
-from .costs import cost_path
-from .deferrer import Deferrer
-from .dropout import with_dropout
-from .fairness import balanced, fairness_path, solve_minimax
-from .pooling import pooled_prior
-from .problem import Problem
+from .committees.costs import cost_path
+from .committees.deferrer import Deferrer
+from .committees.pooling import pooled_prior
+from .core.dropout import with_dropout
+from .core.problem import Problem
+from .core.votes import Votes
+from .fairness.minimax import balanced, fairness_path, solve_minimax
 from .solvers import solve
+from .solvers.auditing import audit
 from .solvers.result import ConvergenceWarning, Result
-from .votes import Votes
 
 __all__ = [
     "ConvergenceWarning",

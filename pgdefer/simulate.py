@@ -5,10 +5,10 @@ from typing import Any
 
 import numpy as np
 
-from . import checks
-from .checks import Floats, Indices, Seed
-from .layouts import row_ranges
-from .votes import Votes
+from .core import checks
+from .core.checks import Floats, Indices, Seed
+from .core.layouts import row_ranges
+from .core.votes import Votes
 
 
 @dataclass(frozen=True, eq=False)

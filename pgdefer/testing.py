@@ -11,10 +11,10 @@ import numpy as np
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 
-from .objective import rounding
-from .problem import Problem
+from .core.objective import rounding
+from .core.problem import Problem
+from .core.votes import Votes
 from .solvers import solve_quietly
-from .votes import Votes
 
 __all__ = ["check_solver", "problem_arguments", "problems"]
 

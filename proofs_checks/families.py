@@ -5,8 +5,8 @@ from typing import Any
 import numpy as np
 
 from pgdefer import Problem
-from pgdefer.checks import Floats, Indices
-from pgdefer.deferrer import Deferrer
+from pgdefer.committees.deferrer import Deferrer
+from pgdefer.core.checks import Floats, Indices
 from pgdefer.solvers import solve_quietly
 
 from .search import feasible_point

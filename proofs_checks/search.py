@@ -9,8 +9,8 @@ import numpy as np
 from hypothesis import strategies as st
 
 from pgdefer import Problem
-from pgdefer.checks import Floats
-from pgdefer.objective import rounding
+from pgdefer.core.checks import Floats
+from pgdefer.core.objective import rounding
 from pgdefer.solvers import solve_quietly
 
 from .verdicts import Outcome, effort

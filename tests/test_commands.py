@@ -10,9 +10,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import pgdefer
-from pgdefer import auditing, verification
 from pgdefer.cli import main
-from pgdefer.learning import evaluation, model_file
+from pgdefer.evaluation import cross_validation as evaluation
+from pgdefer.learning import model_file
+from pgdefer.solvers import auditing, verification
 from pgdefer.tables import read_table
 
 FIXTURES = Path(__file__).parent / "fixtures"

@@ -6,7 +6,7 @@ import sys
 
 import pytest
 
-from pgdefer.files import refuse_overwrite, replacing
+from pgdefer.core.files import refuse_overwrite, replacing
 
 
 @pytest.fixture
@@ -73,7 +73,9 @@ def test_a_pipe_is_written_not_replaced(tmp_path):
 
 
 def test_redirected_standard_output_is_appended_to(earlier):
-    code = "import pgdefer.files as f\nwith f.replacing('/dev/stdout') as o: o.write(b' later')"
+    code = (
+        "import pgdefer.core.files as f\nwith f.replacing('/dev/stdout') as o: o.write(b' later')"
+    )
     with earlier.open("ab") as output:
         subprocess.run([sys.executable, "-c", code], stdout=output, check=True)
     assert earlier.read_bytes() == b"earlier later"

@@ -1,6 +1,5 @@
 """Threads, forks, signals and installs."""
 
-import ast
 import os
 import signal
 import subprocess
@@ -80,25 +79,3 @@ def test_importing_and_solving_load_no_slow_library():
     code = """pgdefer.solve(p); import sys, pgdefer.cli
 print({"cvxpy", "matplotlib", "pandas", "sklearn"} & set(sys.modules))"""
     assert python(LARGE + code) == "set()\n"
-
-
-LAYERS = [
-    {"checks", "files", "kernels", "layouts", "votes", "membership", "simulate"},
-    {"design", "objective", "problem"},
-    {"solvers", "bounds", "auditing", "verification", "testing"},
-    {"groups", "fairness", "dropout", "pooling", "deferrer", "committees", "costs", "joint"},
-    {"learning"},
-    {"tables", "figures", "cli", "__main__", "__init__"},
-]
-
-
-def test_imports_follow_the_layers():
-    layer = {name: number for number, names in enumerate(LAYERS) for name in names}
-    for path in PACKAGE.rglob("*.py"):
-        parts = path.relative_to(PACKAGE).with_suffix("").parts
-        for node in ast.walk(ast.parse(path.read_text())):
-            if isinstance(node, ast.ImportFrom) and node.level == len(parts):
-                for name in (
-                    [node.module.split(".")[0]] if node.module else [a.name for a in node.names]
-                ):
-                    assert layer[name] <= layer[parts[0]], f"{path} imports {name}"

@@ -20,9 +20,9 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(arguments: Namespace) -> None:
-    from .. import figures
-    from ..learning.evaluation import copied_labels, evaluate
+    from ..evaluation.cross_validation import copied_labels, evaluate
     from ..learning.model import Cases
+    from . import figures
 
     check_figure(arguments)
     policy, table = policy_from(arguments), table_from(arguments)

@@ -21,8 +21,8 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(arguments: Namespace) -> None:
+    from ..evaluation.cross_validation import copied_labels
     from ..learning.builtin import prepare
-    from ..learning.evaluation import copied_labels
     from ..learning.expert_table import expert_table
     from ..learning.model import Cases, Model
     from ..learning.model_file import save_model

@@ -3,7 +3,7 @@
 from argparse import ArgumentParser, Namespace
 from typing import Any
 
-from ..fairness import FAIRNESS
+from ..fairness.minimax import FAIRNESS
 from ..learning.weighing import Policy
 
 

@@ -3,7 +3,7 @@
 import os
 from argparse import Namespace
 
-from ..files import refuse_overwrite
+from ..core.files import refuse_overwrite
 
 _INPUTS = ("file", "truth", "model", "available", "roster", "crowd", "tweets")
 
@@ -19,7 +19,7 @@ def check_output(path: str | None, arguments: Namespace, besides: str | None = N
 
 
 def check_figure(arguments: Namespace) -> None:
-    from ..figures import check_format
+    from .figures import check_format
 
     check_output(arguments.figure, arguments)
     check_format(arguments.figure)

@@ -4,7 +4,7 @@ from argparse import ArgumentParser, Namespace
 
 import numpy as np
 
-from .. import checks
+from ..core import checks
 from .new_cases import add_common_arguments, deliver, model_and_table, strangers
 
 

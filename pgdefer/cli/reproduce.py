@@ -31,8 +31,8 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(arguments: Namespace) -> None:
-    from .. import figures
-    from ..learning import experiments
+    from ..evaluation import experiments
+    from . import figures
 
     if not (arguments.crowd or arguments.tweets):
         raise ValueError(

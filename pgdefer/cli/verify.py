@@ -5,8 +5,8 @@ from contextlib import ExitStack
 from typing import Any
 
 from .. import simulate
-from ..problem import CODINGS, Problem
-from ..verification import Verification, verify
+from ..core.problem import CODINGS, Problem
+from ..solvers.verification import Verification, verify
 from .outputs import check_figure
 from .table_options import add_table_options, table_from
 from .terminal import note, progress, say, show_json, show_table
@@ -25,7 +25,7 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(arguments: Namespace) -> int:
-    from .. import figures
+    from . import figures
 
     check_figure(arguments)
     problem, source = _problem(arguments)

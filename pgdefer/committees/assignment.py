@@ -5,10 +5,10 @@ from typing import Any
 
 import numpy as np
 
-from .. import checks
-from ..checks import Floats, Indices
-from ..deferrer import Deferrer
+from ..core import checks
+from ..core.checks import Floats, Indices
 from ..kernels.threads import interruptible
+from .deferrer import Deferrer
 from .pairs import Committee
 
 MAX_VARIABLES = 5 * 10**6

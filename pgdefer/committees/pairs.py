@@ -5,10 +5,10 @@ from typing import Any
 
 import numpy as np
 
-from .. import checks
-from ..checks import Flags, Floats, Indices
+from ..core import checks
+from ..core.checks import Flags, Floats, Indices
+from ..core.votes import Votes, as_votes
 from ..kernels.ranking import best_first
-from ..votes import Votes, as_votes
 
 MAX_PAIRS = 3 * 10**8
 _INSERTION_UP_TO = 200

@@ -5,10 +5,10 @@ from typing import Any
 
 import numpy as np
 
-from .. import checks
-from ..checks import Floats, Indices, Seed
-from ..deferrer import Deferrer
-from ..problem import CODINGS
+from ..core import checks
+from ..core.checks import Floats, Indices, Seed
+from ..core.problem import CODINGS
+from .deferrer import Deferrer
 from .pairs import MAX_PAIRS, Committee
 
 

@@ -6,11 +6,11 @@ from typing import Any
 
 import numpy as np
 
-from .. import checks
-from ..checks import Floats, Indices
-from ..deferrer import Deferrer
-from ..problem import CODINGS
-from ..votes import Votes, as_votes
+from ..core import checks
+from ..core.checks import Floats, Indices
+from ..core.problem import CODINGS
+from ..core.votes import Votes, as_votes
+from .deferrer import Deferrer
 from .pairs import Committee
 
 

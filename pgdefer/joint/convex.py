@@ -7,10 +7,10 @@ from typing import Any
 
 import numpy as np
 
-from .. import checks
-from ..checks import Floats
-from ..objective import Objective, Point
-from ..problem import Problem
+from ..core import checks
+from ..core.checks import Floats
+from ..core.objective import Objective, Point
+from ..core.problem import Problem
 from ..solvers import DEFAULT_MAX_ITER, auto, pgd
 from ..solvers.driver import Callback, describe, follow
 from ..solvers.result import Result

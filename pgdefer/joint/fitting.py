@@ -6,12 +6,12 @@ from typing import Any
 
 import numpy as np
 
-from .. import checks
-from ..checks import Floats, Seed
-from ..fairness import FAIRNESS, fair_problem, solve_fairly
-from ..groups import Groups, SmoothedWorst
-from ..objective import Point
-from ..problem import Problem
+from ..core import checks
+from ..core.checks import Floats, Seed
+from ..core.objective import Point
+from ..core.problem import Problem
+from ..fairness.groups import Groups, SmoothedWorst
+from ..fairness.minimax import FAIRNESS, fair_problem, solve_fairly
 from ..solvers import auto, pgd, starting_point
 from ..solvers.driver import follow
 from ..solvers.result import Result

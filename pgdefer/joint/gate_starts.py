@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from ..checks import Floats, Indices
-from ..problem import Problem
+from ..core.checks import Floats, Indices
+from ..core.problem import Problem
 
 _BUSIEST_EXPERTS = 64
 

@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from .. import checks
-from ..checks import Floats
+from ..core import checks
+from ..core.checks import Floats
 
 
 def as_features(features: Any, n_cases: int | None = None) -> Any:

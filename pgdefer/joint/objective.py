@@ -4,11 +4,11 @@ from typing import Any
 
 import numpy as np
 
-from .. import checks
-from ..checks import Floats
-from ..groups import Groups, SmoothedWorst
-from ..objective import Objective, Point
-from ..problem import CODINGS, Problem
+from ..core import checks
+from ..core.checks import Floats
+from ..core.objective import Objective, Point
+from ..core.problem import CODINGS, Problem
+from ..fairness.groups import Groups, SmoothedWorst
 from .linear import FeatureMap, as_features, softmax
 
 # A box on theta and V, wide enough never to bind on features of any ordinary scale.

@@ -7,8 +7,8 @@ import numpy as np
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.linear_model import LogisticRegression
 
-from .. import checks
-from ..checks import Floats
+from ..core import checks
+from ..core.checks import Floats
 from ..joint import Linear
 from . import learners
 from .featurizer import Featurizer

@@ -11,9 +11,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from .. import checks
-from ..checks import Floats, fold
-from ..votes import Votes
+from ..core import checks
+from ..core.checks import Floats, fold
+from ..core.votes import Votes
 
 
 def as_table(x: Any) -> Any:

@@ -11,9 +11,9 @@ from sklearn.utils import check_random_state
 from sklearn.utils.multiclass import type_of_target
 from sklearn.utils.validation import check_is_fitted, column_or_1d
 
-from .. import checks
-from ..checks import Floats
-from ..votes import Votes
+from ..core import checks
+from ..core.checks import Floats
+from ..core.votes import Votes
 from . import learners
 from .columns import Columns, as_table, pick, read_availability, read_votes, speaks_in_classes
 from .expert_table import expert_table

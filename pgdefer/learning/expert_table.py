@@ -6,11 +6,11 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from ..checks import Indices
-from ..groups import encode
-from ..pooling import records
-from ..problem import Problem
-from ..votes import Votes
+from ..committees.pooling import records
+from ..core.checks import Indices
+from ..core.problem import Problem
+from ..core.votes import Votes
+from ..fairness.groups import encode
 from .weighing import Weighing
 
 

@@ -7,8 +7,8 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from ..checks import Floats, Indices
-from ..layouts import row_ranges
+from ..core.checks import Floats, Indices
+from ..core.layouts import row_ranges
 
 # Saved models depend on everything in `hashed_grams`, so it must never change.
 HASH_BITS = 20

@@ -12,11 +12,12 @@ from sklearn.pipeline import Pipeline
 from sklearn.utils import _safe_indexing
 from sklearn.utils.validation import check_is_fitted, has_fit_parameter
 
-from .. import checks, joint
-from ..checks import Floats, Indices
-from ..groups import encode
-from ..problem import Problem
-from ..votes import Votes
+from .. import joint
+from ..core import checks
+from ..core.checks import Floats, Indices
+from ..core.problem import Problem
+from ..core.votes import Votes
+from ..fairness.groups import encode
 from .tuning import shrunk, stratified_folds
 
 _N_FOLDS = 5

@@ -6,10 +6,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ..checks import Floats, Indices, fold
 from ..committees import Committee
+from ..core.checks import Floats, Indices, fold
+from ..core.votes import Votes
 from ..joint import Linear
-from ..votes import Votes
 from .featurizer import Featurizer, hashed_grams
 from .weighing import Weighing
 

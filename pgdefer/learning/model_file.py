@@ -8,9 +8,9 @@ from typing import Any
 
 import numpy as np
 
-from .. import checks
-from ..checks import MAX_MAGNITUDE
-from ..files import FilePath, replacing
+from ..core import checks
+from ..core.checks import MAX_MAGNITUDE
+from ..core.files import FilePath, replacing
 from ..joint import Linear
 from .featurizer import HASH_BITS, Featurizer
 from .model import Learners, Model

@@ -5,12 +5,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..checks import Flags, Floats, Indices, sums_by
-from ..pooling import PRIOR_VOTES, effective_size, pooled_fit, records
-from ..problem import Problem
+from ..committees.pooling import PRIOR_VOTES, effective_size, pooled_fit, records
+from ..core.checks import Flags, Floats, Indices, sums_by
+from ..core.problem import Problem
+from ..core.votes import Votes
 from ..solvers import solve_quietly
 from ..solvers.result import Result
-from ..votes import Votes
 
 # Precisions of a normal prior on a vote's log-odds, from nearly pooled to nearly free.
 _PRECISIONS = np.geomspace(3000, 0.1, 10)

@@ -5,16 +5,16 @@ from typing import Any
 
 import numpy as np
 
-from .. import checks
-from ..checks import Flags, Floats, Indices
 from ..committees import Committee, assign, best_committee
 from ..committees.best import rankings
-from ..deferrer import Deferrer, pick_experts
-from ..dropout import with_dropout
-from ..fairness import fair_problem, solve_fairly
-from ..groups import encode
-from ..problem import Problem
-from ..votes import Votes
+from ..committees.deferrer import Deferrer, pick_experts
+from ..core import checks
+from ..core.checks import Flags, Floats, Indices
+from ..core.dropout import with_dropout
+from ..core.problem import Problem
+from ..core.votes import Votes
+from ..fairness.groups import encode
+from ..fairness.minimax import fair_problem, solve_fairly
 from .tuning import Tuned, split_sides, tune
 
 # A weight of 1 gives a member this many units of log-odds: enough for a strong classifier.

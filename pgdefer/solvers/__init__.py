@@ -6,10 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from .. import checks
-from ..checks import Floats
-from ..objective import Point
-from ..problem import Problem
+from ..core import checks
+from ..core.checks import Floats
+from ..core.objective import Point
+from ..core.problem import Problem
 from . import auto, fista, pgd, reference
 from .driver import Callback, Run, describe, follow
 from .result import Result

@@ -12,9 +12,9 @@ from itertools import islice
 
 import numpy as np
 
-from ..checks import Floats, Indices
-from ..kernels.model import propose, record
-from ..objective import Objective, Point, rounding
+from ..core.checks import Floats, Indices
+from ..core.objective import Objective, Point, rounding
+from ..kernels.quadratic import propose, record
 
 _SECANTS = 8
 _MODEL_ACCURACY = 0.03

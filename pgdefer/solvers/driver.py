@@ -6,8 +6,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .. import checks
-from ..objective import Point
+from ..core import checks
+from ..core.objective import Point
 from .result import History, Step
 
 Callback = Callable[[Step], Any]

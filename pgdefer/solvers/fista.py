@@ -3,8 +3,8 @@
 import math
 from collections.abc import Iterator
 
-from ..checks import Floats
-from ..objective import Objective, Point
+from ..core.checks import Floats
+from ..core.objective import Objective, Point
 from .pgd import projected_step
 
 

@@ -4,8 +4,8 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from ..checks import Floats
-from ..objective import Objective, Point, rounding
+from ..core.checks import Floats
+from ..core.objective import Objective, Point, rounding
 
 
 def iterates(objective: Objective, start: Floats, step: float) -> Iterator[Point]:

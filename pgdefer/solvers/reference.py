@@ -10,10 +10,10 @@ from typing import Any
 
 import numpy as np
 
-from .. import checks
-from ..checks import Floats
+from ..core import checks
+from ..core.checks import Floats
+from ..core.problem import Problem
 from ..kernels.threads import interruptible
-from ..problem import Problem
 
 # cvxpy's compilation has no time limit, so size is the only way to bound it.
 MAX_NONZEROS = 5_000_000

@@ -4,7 +4,7 @@ import warnings
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from ..checks import Floats
+from ..core.checks import Floats
 
 
 class ConvergenceWarning(UserWarning):

@@ -6,9 +6,9 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from ..checks import Floats, check_choice
-from ..files import FilePath
-from ..votes import Votes
+from ..core.checks import Floats, check_choice
+from ..core.files import FilePath
+from ..core.votes import Votes
 from .classes import Classes, find_classes
 from .columns import read_features, read_groups, read_names, read_workers, respell
 from .long_form import LONG_FORM, choose_workers, gather_votes, match_tasks, one_row_per_task

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 import pyarrow as pa
 
-from ..checks import Floats, fold
+from ..core.checks import Floats, fold
 from .numbers import missing, parse
 from .sheet import Sheet
 from .spelling import listed, quoted

@@ -6,7 +6,7 @@ from collections.abc import Collection, Sequence
 import numpy as np
 import pandas as pd
 
-from ..checks import Indices, fold
+from ..core.checks import Indices, fold
 from .numbers import missing, read_numbers
 from .sheet import Sheet
 from .spelling import counted, find_names, quoted

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 import pyarrow as pa
 
-from ..checks import check_limit, fold
+from ..core.checks import check_limit, fold
 from .spelling import counted
 
 MAX_BYTES = 2**30

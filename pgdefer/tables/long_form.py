@@ -4,8 +4,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from ..checks import Floats, Indices
-from ..votes import Votes
+from ..core.checks import Floats, Indices
+from ..core.votes import Votes
 from .columns import read_names, read_workers
 from .sheet import Sheet
 from .spelling import counted, find_names, listed, quoted

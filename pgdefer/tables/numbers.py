@@ -4,7 +4,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from ..checks import Flags, Floats
+from ..core.checks import Flags, Floats
 from .sheet import Sheet
 from .spelling import MISSING
 

@@ -16,8 +16,8 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from ..checks import Flags, Indices, check_limit, fold
-from ..files import FilePath
+from ..core.checks import Flags, Indices, check_limit, fold
+from ..core.files import FilePath
 from .delimited import read_delimited
 from .grid import MAX_BYTES, Grid
 from .parquet import read_parquet

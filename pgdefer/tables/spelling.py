@@ -6,7 +6,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from ..checks import Indices, fold
+from ..core.checks import Indices, fold
 
 MISSING = frozenset(["", "-", "--", "\u2013", "\u2014", "na", "n/a", "#n/a", "<na>", "nan", "null"])
 

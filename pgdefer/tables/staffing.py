@@ -6,8 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from ..checks import Floats, Indices, fold
-from ..files import FilePath
+from ..core.checks import Floats, Indices, fold
+from ..core.files import FilePath
 from .columns import read_workers
 from .long_form import match_tasks
 from .numbers import missing, read_numbers

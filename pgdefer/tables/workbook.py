@@ -7,7 +7,7 @@ from collections.abc import Iterator, Set
 from itertools import islice
 from typing import Any
 
-from ..checks import check_limit, fold
+from ..core.checks import check_limit, fold
 from .grid import (
     HEADER_WITHIN,
     MAX_BYTES,

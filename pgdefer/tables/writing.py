@@ -7,7 +7,7 @@ from typing import Any, BinaryIO
 
 import pandas as pd
 
-from ..files import FilePath, replacing
+from ..core.files import FilePath, replacing
 from .spelling import FORMULA_START, plain_newlines
 from .workbook import MAX_ROWS
 

@@ -5,7 +5,7 @@ from collections.abc import Callable
 import numpy as np
 
 from pgdefer import Problem
-from pgdefer.fairness import balanced
+from pgdefer.fairness.minimax import balanced
 from pgdefer.testing import problems
 
 from ..families import group_means, random_groups

@@ -5,7 +5,7 @@ from itertools import product
 import numpy as np
 
 from pgdefer import Problem
-from pgdefer.dropout import with_dropout
+from pgdefer.core.dropout import with_dropout
 from pgdefer.testing import problems
 
 from ..search import feasible_point, generators, largest_error

@@ -8,7 +8,7 @@ import sympy as sp
 from hypothesis import strategies as st
 
 from pgdefer import ConvergenceWarning, Problem
-from pgdefer.fairness import solve_minimax
+from pgdefer.fairness.minimax import solve_minimax
 from pgdefer.testing import problems
 
 from ..algebra import follows

@@ -6,7 +6,7 @@ import numpy as np
 import sympy as sp
 
 from pgdefer import ConvergenceWarning, Problem
-from pgdefer.fairness import solve_minimax
+from pgdefer.fairness.minimax import solve_minimax
 from pgdefer.testing import problem_arguments
 
 from ..algebra import log_loss

@@ -6,14 +6,14 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from . import checks
-from .checks import Floats, Indices
+from ..core import checks
+from ..core.checks import Floats, Indices
+from ..core.objective import Objective, Point
+from ..core.problem import Problem
+from ..solvers import DEFAULT_MAX_ITER, auto, solve, starting_point
+from ..solvers.driver import describe, follow
+from ..solvers.result import Result
 from .groups import Groups, SmoothedWorst
-from .objective import Objective, Point
-from .problem import Problem
-from .solvers import DEFAULT_MAX_ITER, auto, solve, starting_point
-from .solvers.driver import describe, follow
-from .solvers.result import Result
 
 _MAX_ROUNDS = 60
 _STEPS_PER_ROUND = 300

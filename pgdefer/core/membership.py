@@ -5,9 +5,9 @@ from typing import Any
 
 import numpy as np
 
+from ..kernels.ranking import blend
 from . import checks
 from .checks import Floats, Indices
-from .kernels.ranking import blend
 
 # Loose enough for probabilities that were computed in float32.
 _SUM_TOLERANCE = 1e-5

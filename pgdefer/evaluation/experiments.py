@@ -8,18 +8,19 @@ from typing import Any
 import numpy as np
 from sklearn.feature_selection import chi2
 
-from .. import checks, simulate
-from ..checks import Indices
+from .. import simulate
 from ..committees import Committee
-from ..deferrer import Deferrer
-from ..groups import encode
+from ..committees.deferrer import Deferrer
+from ..core import checks
+from ..core.checks import Indices
+from ..core.problem import CODINGS, Problem
+from ..fairness.groups import encode
 from ..joint import fit_joint
-from ..problem import CODINGS, Problem
+from ..learning.builtin import Prepared, prepare
+from ..learning.model import Cases
+from ..learning.weighing import Policy
 from . import baselines
-from .builtin import Prepared, prepare
-from .evaluation import Scoreboard, splits
-from .model import Cases
-from .weighing import Policy
+from .cross_validation import Scoreboard, splits
 
 # Mean and standard deviation of accuracy: overall, non-AAE, AAE.
 POSTER = {

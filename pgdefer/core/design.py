@@ -4,10 +4,10 @@ from functools import cache
 
 import numpy as np
 
+from ..kernels.gram import gram_by_column, gram_by_row
+from ..kernels.sweep import GRAM, TILE, Design, sweep
+from ..kernels.threads import MAX_THREADS, run_together
 from .checks import Floats, Indices
-from .kernels.gram import gram_by_column, gram_by_row
-from .kernels.sweep import GRAM, TILE, Design, sweep
-from .kernels.threads import MAX_THREADS, run_together
 from .layouts import Dense, digits_of_codes
 from .membership import Membership
 from .votes import Votes

@@ -4,9 +4,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .checks import Floats
-from .problem import Problem
-from .solvers import solve_quietly
+from ..core.checks import Floats
+from ..core.problem import Problem
+from ..solvers import solve_quietly
 
 # An expert's record counts as much as the crowd's once it is this long.
 PRIOR_VOTES = 10

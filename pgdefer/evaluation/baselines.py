@@ -2,11 +2,11 @@
 
 import numpy as np
 
-from ..checks import Floats, Indices
 from ..committees import Committee
-from ..pooling import skills
-from ..problem import Problem
-from ..votes import Votes
+from ..committees.pooling import skills
+from ..core.checks import Floats, Indices
+from ..core.problem import Problem
+from ..core.votes import Votes
 
 
 def margins(votes: Votes) -> Floats:

@@ -6,11 +6,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from ..kernels.gram import importance_sample
+from ..kernels.sweep import CURVATURE, GRADIENT, LOSS, SCORE, finish
 from . import checks
 from .checks import MAX_MAGNITUDE, Floats, Indices, read_only
 from .design import NOTHING, DesignMatrix
-from .kernels.gram import importance_sample
-from .kernels.sweep import CURVATURE, GRADIENT, LOSS, SCORE, finish
 from .membership import Membership
 from .objective import Objective, Point
 from .votes import Votes, as_votes

@@ -6,12 +6,12 @@ from itertools import permutations
 
 import numpy as np
 
+from ..core.objective import rounding
+from ..core.problem import Problem
+from . import reference, solve_quietly
 from .auditing import RATES, Audit
-from .objective import rounding
-from .problem import Problem
-from .solvers import reference, solve_quietly
-from .solvers.driver import Callback
-from .solvers.result import Result
+from .driver import Callback
+from .result import Result
 
 # Past this, Clarabel needs more than the time that it would be given.
 CVXPY_MAX_NONZEROS = 400_000

@@ -6,9 +6,9 @@ from functools import cache
 
 import numpy as np
 
+from ..kernels.packing import ABSENT, SOFT
+from ..kernels.sweep import TILE, WINDOW
 from .checks import Flags, Floats, Indices
-from .kernels.packing import ABSENT, SOFT
-from .kernels.sweep import TILE, WINDOW
 
 Triples = tuple[Indices, Indices, Floats]
 _VOTE_OF_KIND = np.array([0.0, 1.0, np.nan])

@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 
+from ..kernels.packing import ABSENT, INVALID, SOFT, classify, survey
 from . import checks
 from .checks import Floats
-from .kernels.packing import ABSENT, INVALID, SOFT, classify, survey
 from .layouts import Dense, Sparse, Triples, row_ranges
 
 # Below this share of cells with a vote, listing the votes is faster than packing the cells.

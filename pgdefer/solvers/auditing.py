@@ -6,11 +6,12 @@ from typing import Any
 
 import numpy as np
 
-from . import bounds, checks
-from .checks import Floats
-from .objective import rounding
-from .problem import Problem
-from .solvers import solve_quietly, starting_point
+from .. import bounds
+from ..core import checks
+from ..core.checks import Floats
+from ..core.objective import rounding
+from ..core.problem import Problem
+from . import solve_quietly, starting_point
 
 RATES = {"pgd": bounds.pgd, "fista": bounds.fista}
 

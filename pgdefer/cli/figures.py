@@ -8,9 +8,9 @@ import numpy as np
 from matplotlib.backend_bases import FigureCanvasBase
 from matplotlib.figure import Figure
 
-from .files import FilePath, replacing
-from .objective import rounding
-from .verification import Verification
+from ..core.files import FilePath, replacing
+from ..core.objective import rounding
+from ..solvers.verification import Verification
 
 
 def check_format(path: FilePath) -> str:

@@ -5,9 +5,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from ..kernels.certificate import box_gap
 from . import checks
 from .checks import Floats, Indices
-from .kernels.certificate import box_gap
 
 
 class Point(NamedTuple):

@@ -5,13 +5,14 @@ from typing import Any
 
 import numpy as np
 
-from . import checks
-from .checks import Floats, Indices
-from .committees import Committee, ask_in_turn
+from ..core import checks
+from ..core.checks import Floats, Indices
+from ..core.problem import Problem
+from ..solvers import solve
+from ..solvers.result import Result
 from .deferrer import Deferrer
-from .problem import Problem
-from .solvers import solve
-from .solvers.result import Result
+from .pairs import Committee
+from .sequential import ask_in_turn
 
 
 @dataclass(frozen=True, eq=False)

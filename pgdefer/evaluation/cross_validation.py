@@ -7,17 +7,17 @@ from typing import Any
 
 import numpy as np
 
-from .. import checks
-from ..checks import Indices
-from ..fairness import FAIRNESS
-from ..groups import encode
-from ..pooling import records
-from ..problem import Problem
+from ..committees.pooling import records
+from ..core import checks
+from ..core.checks import Indices
+from ..core.problem import Problem
+from ..fairness.groups import encode
+from ..fairness.minimax import FAIRNESS
+from ..learning.builtin import prepare
+from ..learning.model import Cases
+from ..learning.tuning import stratified_folds
+from ..learning.weighing import Policy
 from . import baselines
-from .builtin import prepare
-from .model import Cases
-from .tuning import stratified_folds
-from .weighing import Policy
 
 RANDOM_COMMITTEE = 3
 _BUDGETS = (1, 2, 3, 5, 8, 15)

@@ -5,14 +5,14 @@ from typing import Any
 
 import numpy as np
 
-from . import checks
-from .checks import Floats, Indices
-from .membership import Membership
+from ..core import checks
+from ..core.checks import Floats, Indices
+from ..core.membership import Membership
+from ..core.problem import CODINGS, Problem
+from ..core.votes import as_votes
+from ..solvers import solve
+from ..solvers.result import Result
 from .pooling import pooled_fit
-from .problem import CODINGS, Problem
-from .solvers import solve
-from .solvers.result import Result
-from .votes import as_votes
 
 
 def pick_experts(table: np.ndarray, experts: Indices, newcomer: Any) -> Any:

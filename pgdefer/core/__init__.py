@@ -1,0 +1,1 @@
+"""Votes, and the convex problem of weighing them."""

@@ -1,0 +1,1 @@
+"""Held-out measurement: cross-validation, baselines and the poster's experiments."""

@@ -1,0 +1,1 @@
+"""Fairness across groups."""

@@ -8,19 +8,20 @@ from argparse import ArgumentParser
 from functools import partial
 from importlib import import_module, metadata
 from pathlib import Path
+from pkgutil import iter_modules
 from typing import Any
 
 import llvmlite.binding
 
-from . import accuracy, against_peers, interfaces, limits, scaling
+from . import scaling
 from .harness import Run, isolated
 
+# Every module of this folder that has a `measure` is a section.
+_FILES = [file.name for file in iter_modules([str(Path(__file__).parent)]) if file.name[0] != "_"]
 SECTIONS = {
-    "scaling": scaling,
-    "peers": against_peers,
-    "limits": limits,
-    "interfaces": interfaces,
-    "accuracy": accuracy,
+    name.removeprefix("against_"): module
+    for name in _FILES
+    if hasattr(module := import_module(f".{name}", __package__), "measure")
 }
 _PACKAGES = {
     "numpy",

@@ -14,6 +14,7 @@ def as_text(judgement: Judgement) -> str:
     for check, outcome in judgement.findings:
         label = check.evidence if outcome.passed else "FAILED"
         lines.append(_wrap(f"[{label}] {check.shows} {_numbers(outcome)}", "  - "))
+        lines += [_wrap(premise, "      given ") for premise in outcome.premises]
     return "\n".join(lines) + "\n"
 
 
@@ -46,6 +47,7 @@ def as_data(judgements: list[Judgement]) -> dict[str, Any]:
             "checks": {
                 check.name: {"shows": check.shows, "evidence": check.evidence}
                 | {"decisive": check.decisive, "passed": found.passed, "measured": found.measured}
+                | {"premises": list(found.premises)}
                 for check, found in each.findings
             },
         }

@@ -2,7 +2,7 @@
 
 import inspect
 from collections.abc import Callable
-from contextvars import ContextVar
+from contextvars import ContextVar, copy_context
 from dataclasses import dataclass, field
 from typing import Any, TypeVar
 
@@ -14,6 +14,7 @@ NOT_ESTABLISHED = "not established"
 _STRONGEST_FIRST = (REFUTED, PROVED, COMPUTED, TESTED)
 
 _quick = ContextVar("quick", default=False)
+_premises: ContextVar[list[str]] = ContextVar("premises")
 T = TypeVar("T")
 
 
@@ -22,12 +23,18 @@ def effort(full: T, quick: T) -> T:
     return quick if _quick.get() else full
 
 
+def note_premise(text: str) -> None:
+    """Record something that the check in progress takes for granted."""
+    _premises.get([]).append(text)
+
+
 @dataclass(frozen=True)
 class Outcome:
     """What a check found. Numbers in ``measured`` are printed; lists are for figures."""
 
     passed: bool
     measured: dict[str, Any] = field(default_factory=dict)
+    premises: tuple[str, ...] = ()
 
 
 CheckFunction = Callable[..., Outcome | bool]
@@ -51,14 +58,18 @@ class Check:
         return " ".join((inspect.getdoc(self.function) or self.name).split("\n\n")[0].split())
 
     def run(self, quick: bool = False, **control: Any) -> Outcome:
-        token = _quick.set(quick)
-        try:
-            found = self.function(**control)
-        finally:
-            _quick.reset(token)
-        if isinstance(found, Outcome):
-            return Outcome(bool(found.passed), found.measured)
-        return Outcome(bool(found))
+        context, premises = copy_context(), list[str]()
+        context.run(_quick.set, quick)
+        context.run(_premises.set, premises)
+        found = context.run(self.function, **control)
+        passed, measured = (
+            (found.passed, found.measured) if isinstance(found, Outcome) else (found, {})
+        )
+        return Outcome(bool(passed), measured, tuple(dict.fromkeys(premises)))
+
+    def missed_controls(self) -> list[int]:
+        """The controls that this check passes. With any, its passing means little."""
+        return [i for i, control in enumerate(self.controls) if self.run(True, **control).passed]
 
 
 @dataclass(frozen=True)

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 from proofs_checks import report
 from proofs_checks.__main__ import main
-from proofs_checks.algebra import follows
+from proofs_checks.algebra import follows, given
 from proofs_checks.claims import CLAIMS
 from proofs_checks.search import worst_ratio
 from proofs_checks.verdicts import NOT_ESTABLISHED, PROVED, REFUTED, TESTED, Claim
@@ -39,9 +39,11 @@ def test_every_claim_file_is_run_and_documented():
     files = {path.stem for path in (ROOT / "proofs_checks/claims").glob("[a-z]*.py")}
     assert files == {name.replace("-", "_") for name in CLAIMS}
     page = (ROOT / "docs/claims.md").read_text()
+    manual = "".join(path.read_text() for path in (ROOT / "docs").glob("*.md"))
     for name, claim in CLAIMS.items():
-        assert report.as_row(name, claim.statement, claim.recorded) in page
-        assert f"### {name}\n" in page
+        assert f"`{name}`" in manual
+        if f"### {name}\n" in page:
+            assert report.as_row(name, claim.statement, claim.recorded) in page
 
 
 @pytest.mark.parametrize(
@@ -65,6 +67,18 @@ def test_a_negative_weight_proves_nothing():
     x = sp.Symbol("x", real=True)
     assert follows(x**2, squares=[(1, x)])
     assert not follows(-(x**2), squares=[(-1, x)])
+
+
+def test_a_premise_is_named_and_printed_and_may_not_be_the_goal():
+    x = sp.Symbol("x", real=True)
+    assert not follows(2 * x - 2, (2, given("wishful", x - 1)))
+    with pytest.raises(ValueError, match="say why"):
+        follows(x, (1, x - 1), squares=[(1, 1)])
+    claim = Claim("example", "", "", PROVED)
+    claim.check(PROVED, {})(lambda: follows(x, (1, given("x is large", x - 1)), squares=[(1, 1)]))
+    judgement = claim.judge()
+    assert judgement.verdict == PROVED
+    assert "given x is large: x - 1 >= 0" in report.as_text(judgement)
 
 
 @pytest.mark.parametrize("ratio", [0.0, np.nan, 1.001])

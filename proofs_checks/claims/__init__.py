@@ -5,12 +5,15 @@ arguments that it must reject.
 """
 
 from importlib import import_module
+from pkgutil import iter_modules
 
-_FILES = """
+# The order of reading. Any other file in this folder follows these.
+_FIRST = """
     ordinary_sigmoid shifted_sigmoid optimal_deferrer joint_convexity optimal_classifier
     rewards_paper rewards_signed polynomial_steps joint_stationarity joint_convex_rate
     sampled_committee certificate smoothness pgd_rate long_steps pgd_distance fista_rate
     minimax_certificate minimax_pareto balanced_fairness dropout sequential_asking
 """
-_claims = [import_module(f".{file}", __name__).claim for file in _FILES.split()]
+_files = dict.fromkeys([*_FIRST.split(), *(module.name for module in iter_modules(__path__))])
+_claims = [import_module(f".{file}", __name__).claim for file in _files]
 CLAIMS = {claim.name: claim for claim in _claims}

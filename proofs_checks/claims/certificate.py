@@ -10,7 +10,7 @@ from pgdefer import Problem
 from pgdefer.solvers import METHODS, solve_quietly
 from pgdefer.testing import problems
 
-from ..algebra import HALF, Expr, follows
+from ..algebra import HALF, Expr, follows, given
 from ..search import feasible_point, generators, largest_error, optimum, share, worst_ratio
 from ..verdicts import PROVED, TESTED, Claim, Outcome
 
@@ -35,7 +35,12 @@ def each_coordinate(credit: Expr = HALF) -> bool:
     at_wall = room * (slope - credit * ridge * room)
     wall_is_nearer = follows(
         at_wall - gain,
-        (1, (room - move) * (slope - ridge * room)),
+        (
+            1,
+            given(
+                "the move and the wall come before the turn", (room - move) * (slope - ridge * room)
+            ),
+        ),
         squares=[(ridge / 2, room - move)],
     )
     positive = sp.Symbol("ridge", positive=True)
@@ -43,7 +48,11 @@ def each_coordinate(credit: Expr = HALF) -> bool:
         (1 - credit) * slope**2 / positive - gain.subs(ridge, positive),
         squares=[(positive / 2, slope / positive - move)],
     )
-    return wall_is_nearer and otherwise and follows(slope * room - at_wall, (ridge / 2, room**2))
+    return (
+        wall_is_nearer
+        and otherwise
+        and follows(slope * room - at_wall, squares=[(ridge / 2, room)])
+    )
 
 
 @claim.check(TESTED, {"factor": 0.3})

@@ -11,7 +11,7 @@ from pgdefer.joint import JointObjective
 from pgdefer.solvers import pgd
 from pgdefer.testing import problems
 
-from ..algebra import HALF, Expr, equal, follows, logistic
+from ..algebra import HALF, Expr, equal, follows, given, logistic
 from ..search import generators, worst_ratio
 from ..verdicts import PROVED, TESTED, Claim, Outcome
 from .long_steps import shorter_steps_descend
@@ -44,7 +44,7 @@ def the_constant(multiple: int = 2, bend: Expr = HALF**3) -> bool:
     is_second = equal(logistic(logit).diff(logit, 2), second.subs(p, logistic(logit)))
     is_small = follows(
         bend**2 - second**2,
-        ((1 - 2 * p) ** 4 / 4, p * (1 - p)),
+        ((1 - 2 * p) ** 4 / 4, given("p lies in [0, 1]", p * (1 - p))),
         squares=[(HALF**4, (1 - 2 * p) ** 2 - HALF)],
     )
     m, rho = sp.symbols("m rho", positive=True)

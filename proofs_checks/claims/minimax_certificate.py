@@ -11,7 +11,7 @@ from pgdefer import ConvergenceWarning, Problem
 from pgdefer.fairness.minimax import solve_minimax
 from pgdefer.testing import problems
 
-from ..algebra import follows
+from ..algebra import follows, given
 from ..families import design_matrix, group_means, random_groups
 from ..search import generators, share, worst_ratio
 from ..verdicts import PROVED, TESTED, Claim, Outcome
@@ -31,7 +31,9 @@ def weak_duality(penalty_factor: int = 1) -> bool:
     value, gap, mean_at_z, worst_at_z, penalty_at_z = sp.symbols("f gap mean worst P", real=True)
     certified = mean_at_z + penalty_factor * penalty_at_z - (value - gap)
     return follows(
-        worst_at_z + penalty_at_z - (value - gap), (1, certified), (1, worst_at_z - mean_at_z)
+        worst_at_z + penalty_at_z - (value - gap),
+        (1, given("the weighted problem's certificate", certified)),
+        (1, given("a mean is at most the maximum", worst_at_z - mean_at_z)),
     )
 
 

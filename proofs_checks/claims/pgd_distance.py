@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 from pgdefer import Problem, bounds
 from pgdefer.testing import problems
 
-from ..algebra import follows
+from ..algebra import follows, given
 from ..rates import audited, beside_closed_form, worst_case
 from ..verdicts import COMPUTED, PROVED, TESTED, Claim, Outcome
 
@@ -24,7 +24,7 @@ def contraction(power: int = 2) -> bool:
     """One gradient step shrinks the squared distance between two points by (1 - mu / L)^2."""
     mu = sp.Symbol("mu", positive=True)
     dx, dg = sp.symbols("dx dg", real=True)  # the differences of the points and of their gradients
-    coercivity = (dg - mu * dx) * (dx - dg)  # >= 0 when the curvature lies in [mu, 1]
+    coercivity = given("the curvature lies in [mu, 1]", (dg - mu * dx) * (dx - dg))
     return follows(
         (1 - mu) ** power * dx**2 - (dx - dg) ** 2, (2, coercivity), squares=[(1, dg - mu * dx)]
     )

@@ -6,7 +6,7 @@ import sympy as sp
 from pgdefer import Problem, bounds, simulate
 from pgdefer.solvers import solve_quietly
 
-from ..algebra import equal, follows
+from ..algebra import equal, follows, given
 from ..families import ramp
 from ..verdicts import PROVED, TESTED, Claim, Outcome, effort
 
@@ -24,7 +24,7 @@ def step_count(constant: int = 16) -> bool:
     """With L <= m and R^2 <= km / 4, the rate reaches eps at that step."""
     k, m, eps, w = sp.symbols("k m eps w", positive=True)
     half = sp.Rational(1, 2)
-    near_centre = follows(half**2 - (w - half) ** 2, (w, 1 - w))
+    near_centre = follows(half**2 - (w - half) ** 2, (w, given("a weight is at most 1", 1 - w)))
     reached = bounds.pgd(k * m**2 / (constant * eps), m, half * sp.sqrt(k * m))
     return near_centre and equal(reached, eps)
 

@@ -7,7 +7,7 @@ from scipy.special import expit
 from pgdefer import Problem, simulate
 from pgdefer.testing import problems
 
-from ..algebra import HALF, Expr, follows, log_loss, logistic
+from ..algebra import HALF, Expr, follows, given, log_loss, logistic
 from ..families import design_matrix, tied
 from ..search import feasible_point, generators, largest_error, share, worst_ratio
 from ..verdicts import PROVED, TESTED, Claim, Outcome
@@ -36,7 +36,11 @@ def curvature_is_at_most_a_quarter(bound: Expr = HALF**2) -> bool:
 def rows_are_short(factor: Expr = 1) -> bool:
     """(phi u)^2 <= phi for each region and vote, so a row of A has |a|^2 <= scale^2 r + 1."""
     phi, u = sp.Symbol("phi", nonnegative=True), sp.Symbol("u", real=True)
-    return follows(factor * phi - (phi * u) ** 2, (phi, 1 - phi), (phi**2, 1 - u**2))
+    return follows(
+        factor * phi - (phi * u) ** 2,
+        (phi, given("a membership is at most 1", 1 - phi)),
+        (phi**2, given("a coded vote lies in [-1, 1]", 1 - u**2)),
+    )
 
 
 @claim.check(PROVED, {"scale": 1}, decisive=False)

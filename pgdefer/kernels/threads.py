@@ -9,7 +9,9 @@ import os
 import threading
 import time
 from collections.abc import Callable
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent import futures
+from concurrent.futures import Future
+from contextlib import suppress
 from functools import cache
 from typing import Any
 
@@ -38,12 +40,18 @@ class _Crew:
 
 
 @cache
-def _shared() -> tuple[ThreadPoolExecutor, threading.local]:
-    return ThreadPoolExecutor(MAX_THREADS, thread_name_prefix="pgdefer"), threading.local()
+def _pool() -> futures.Executor:
+    return futures.ThreadPoolExecutor(MAX_THREADS, thread_name_prefix="pgdefer")
+
+
+@cache
+def _local() -> threading.local:
+    return threading.local()
 
 
 if hasattr(os, "register_at_fork"):
-    os.register_at_fork(after_in_child=_shared.cache_clear)
+    os.register_at_fork(after_in_child=_pool.cache_clear)
+    os.register_at_fork(after_in_child=_local.cache_clear)
 
 
 def thread_count() -> int:
@@ -61,7 +69,7 @@ def run_together(kernel: Callable[..., bool], n_chunks: int, *arguments: Any) ->
     if not wanted:
         kernel(*arguments, counters, counters[NUMBER:], True)
         return
-    pool, local = _shared()
+    local = _local()
     if not hasattr(local, "crew"):
         local.crew = _Crew()
     crew = local.crew
@@ -69,7 +77,8 @@ def run_together(kernel: Callable[..., bool], n_chunks: int, *arguments: Any) ->
     arguments = (*arguments, counters, crew.bell)
     crew.job = kernel, arguments
     crew.helpers = [helper for helper in crew.helpers if not helper.done()]
-    crew.helpers += [pool.submit(crew.help) for _ in range(wanted - len(crew.helpers))]
+    with suppress(RuntimeError):  # There are no helpers once the main thread has returned.
+        crew.helpers += [_pool().submit(crew.help) for _ in range(wanted - len(crew.helpers))]
     while not kernel(*arguments, True):
         time.sleep(5e-5)  # a helper has lost its core, and may need this one
         for helper in crew.helpers:
@@ -79,6 +88,8 @@ def run_together(kernel: Callable[..., bool], n_chunks: int, *arguments: Any) ->
 
 def interruptible(function: Callable[..., Any], *arguments: Any, **options: Any) -> Any:
     """Call a library that ignores Ctrl-C. On Ctrl-C the call is left to finish unseen."""
+    if threading.current_thread() is not threading.main_thread():  # Only it hears Ctrl-C.
+        return function(*arguments, **options)
     outcome: Future[Any] = Future()
 
     def call() -> None:

@@ -1,19 +1,24 @@
 """Learning to defer to several experts, with a certificate on every answer."""
 
 from importlib import import_module
-from typing import Any
+from importlib.util import find_spec
+from typing import TYPE_CHECKING, Any
 
-from . import bounds, committees, joint, simulate
-from .committees.costs import cost_path
-from .committees.deferrer import Deferrer
-from .committees.pooling import pooled_prior
-from .core.dropout import with_dropout
-from .core.problem import Problem
-from .core.votes import Votes
-from .fairness.minimax import balanced, fairness_path, solve_minimax
-from .solvers import solve
-from .solvers.auditing import audit
-from .solvers.result import ConvergenceWarning, Result
+if TYPE_CHECKING:
+    from . import bounds, committees, joint, simulate, tables
+    from .committees.costs import cost_path
+    from .committees.deferrer import Deferrer
+    from .committees.pooling import pooled_prior
+    from .core.dropout import with_dropout
+    from .core.problem import Problem
+    from .core.votes import Votes
+    from .fairness.minimax import balanced, fairness_path, solve_minimax
+    from .learning.estimator import DeferralClassifier
+    from .learning.learners import SoftmaxGate
+    from .learning.model_file import load_model
+    from .solvers import solve
+    from .solvers.auditing import audit
+    from .solvers.result import ConvergenceWarning, Result
 
 __all__ = [
     "ConvergenceWarning",
@@ -35,18 +40,40 @@ __all__ = [
     "simulate",
     "solve",
     "solve_minimax",
+    "tables",
     "with_dropout",
 ]
 
-# These need scikit-learn or pandas, which are slow to import.
-_LAZY = {
+# Each name is imported on first use, so that nobody waits for a library that they do not need,
+# and the command is already running when Ctrl-C interrupts an import.
+_HOMES = {
+    "ConvergenceWarning": ".solvers.result",
     "DeferralClassifier": ".learning.estimator",
+    "Deferrer": ".committees.deferrer",
+    "Problem": ".core.problem",
+    "Result": ".solvers.result",
     "SoftmaxGate": ".learning.learners",
+    "Votes": ".core.votes",
+    "audit": ".solvers.auditing",
+    "balanced": ".fairness.minimax",
+    "cost_path": ".committees.costs",
+    "fairness_path": ".fairness.minimax",
     "load_model": ".learning.model_file",
+    "pooled_prior": ".committees.pooling",
+    "solve": ".solvers",
+    "solve_minimax": ".fairness.minimax",
+    "with_dropout": ".core.dropout",
 }
 
 
 def __getattr__(name: str) -> Any:
-    if name not in _LAZY:
-        raise AttributeError(f"module 'pgdefer' has no attribute {name!r}")
-    return getattr(import_module(_LAZY[name], __name__), name)
+    if name in _HOMES:
+        globals()[name] = getattr(import_module(_HOMES[name], __name__), name)
+        return globals()[name]
+    if name.isidentifier() and not name.startswith("_") and find_spec(f"{__name__}.{name}"):
+        return import_module(f".{name}", __name__)
+    raise AttributeError(f"module 'pgdefer' has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return sorted({*globals(), *__all__})

@@ -1,5 +1,7 @@
 """Threads, forks, signals and installs."""
 
+import errno
+import importlib
 import os
 import signal
 import subprocess
@@ -13,6 +15,7 @@ import pytest
 from numpy.testing import assert_array_equal
 
 import pgdefer
+from pgdefer.kernels import compiler
 
 PACKAGE = Path(pgdefer.__file__).parent
 LARGE = """import pgdefer
@@ -64,18 +67,103 @@ pgdefer.solve(p, "pgd", 0, 10**9, step=1e-9, callback=announce)"""
 def test_a_kernel_compiles_where_no_cache_can_be_written(monkeypatch):
     from numba.core.caching import CompileResultCacheImpl
 
-    from pgdefer.kernels.compiler import compiled
-
     def double(x):
         return 2 * x
 
     monkeypatch.setattr(CompileResultCacheImpl, "_locator_classes", [])
     with pytest.raises(RuntimeError, match="cannot cache"):
         numba.njit(cache=True)(double)
-    assert compiled()(double)(2) == 4
+    assert compiler.compiled()(double)(2) == 4
 
 
 def test_importing_and_solving_load_no_slow_library():
     code = """pgdefer.solve(p); import sys, pgdefer.cli
 print({"cvxpy", "matplotlib", "pandas", "sklearn"} & set(sys.modules))"""
     assert python(LARGE + code) == "set()\n"
+
+
+def test_a_thread_solves_after_the_main_thread_has_returned():
+    code = """import os, threading; os.environ["NUMBA_NUM_THREADS"] = "2"
+import pgdefer
+def work():
+    threading.main_thread().join()
+    crowd = pgdefer.simulate.crowd(60_000, 60, rng=0)
+    print(pgdefer.solve(pgdefer.Problem(crowd.votes, crowd.labels)).converged)
+threading.Thread(target=work).start()"""
+    assert python(code) == "True\n"
+
+
+@pytest.fixture
+def kernel(tmp_path, monkeypatch):
+    """Imports a package with one kernel afresh, as a new process would."""
+    folder = tmp_path / "scratch_kernels"
+    folder.mkdir()
+    (folder / "loop.py").write_text(
+        "from pgdefer.kernels.compiler import compiled\nfrom .settings import FACTOR, FLAGS\n"
+        "@compiled(FLAGS)\ndef scale(x):\n    return FACTOR * x\n"
+    )
+    monkeypatch.syspath_prepend(tmp_path)
+    monkeypatch.setattr(sys, "dont_write_bytecode", True)
+    monkeypatch.setattr(numba.config, "CACHE_DIR", str(tmp_path / "cache"))
+
+    def load(factor=2, flags=False):
+        (folder / "settings.py").write_text(f"FACTOR, FLAGS = {factor}, {flags}")
+        compiler._fingerprint.cache_clear()
+        for name in ("", ".loop", ".settings"):
+            sys.modules.pop("scratch_kernels" + name, None)
+        scale = importlib.import_module("scratch_kernels.loop").scale
+        return scale(1), "loaded" if scale.stats.cache_hits else "compiled"
+
+    return load
+
+
+def test_the_cache_notices_flags_and_helpers_in_other_files(kernel):
+    assert [kernel(), kernel()] == [(2, "compiled"), (2, "loaded")]
+    assert kernel(flags={"nsz"}) == (2, "compiled")
+    assert kernel(3, flags={"nsz"}) == (3, "compiled")
+
+
+@pytest.mark.parametrize("suffix", ["nbi", "nbc"])
+def test_an_emptied_cache_file_is_replaced(kernel, tmp_path, suffix):
+    kernel()
+    next(tmp_path.rglob(f"*.{suffix}")).write_bytes(b"")
+    assert [kernel(), kernel()] == [(2, "compiled"), (2, "loaded")]
+
+
+def test_a_full_disk_neither_stops_a_kernel_nor_revives_old_code(kernel, monkeypatch):
+    def full(*_):
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    kernel()
+    monkeypatch.setattr("numba.core.caching.IndexDataCacheFile._save_data", full)
+    assert [kernel(3), kernel(3)] == [(3, "compiled"), (3, "compiled")]
+
+
+@pytest.mark.parametrize(
+    "strike",
+    [
+        "press()",
+        "try: press()\n            except KeyboardInterrupt: raise ImportError from None",
+        "type('Litter', (), {'__del__': lambda self: press()})(); time.sleep(0.5)",
+    ],
+    ids=["plainly", "in an extension", "in a finaliser"],
+)
+def test_ctrl_c_during_imports_prints_one_line(strike):
+    code = f"""import runpy, signal, sys, time
+signal.signal(signal.SIGINT, signal.default_int_handler)
+press = lambda: signal.raise_signal(signal.SIGINT)
+class Finder:
+    def find_spec(self, name, *_):
+        if name == "numpy":
+            {strike}
+sys.meta_path.insert(0, Finder())
+sys.argv[1:] = ["verify"]
+runpy.run_module("pgdefer", run_name="__main__")"""
+    child = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True)
+    assert (child.returncode, child.stderr) == (130, "pgdefer: interrupted\n")
+
+
+def test_every_public_name_is_there_after_a_bare_import():
+    assert python("import pgdefer; print(pgdefer.tables.read_table.__name__)") == "read_table\n"
+    assert all(hasattr(pgdefer, name) for name in pgdefer.__all__)
+    assert not hasattr(pgdefer, "table")

@@ -1,31 +1,71 @@
 """The ``pgdefer`` command. Each module imports the slow libraries only when it runs."""
 
 import os
+import signal
 import sys
+import threading
 import warnings
 from argparse import ArgumentParser
 from collections.abc import Sequence
+from importlib import import_module
 
-from . import evaluate, fit, predict, reproduce, route, verify
 from .terminal import note, printable
 
 USER_ERROR, INTERRUPTED = 2, 130
+COMMANDS = ("verify", "evaluate", "fit", "route", "predict", "reproduce")
 
 
-def main(argv: Sequence[str] | None = None) -> int:
+def console() -> int:
+    """`main` as a whole process, where Ctrl-C at any moment ends in one line and status 130."""
+    pressed = False
+
+    def interrupt(*_: object) -> None:
+        nonlocal pressed
+        pressed = True
+        raise KeyboardInterrupt
+
+    def unraisable(event: "sys.UnraisableHookArgs") -> None:
+        if not pressed:
+            return sys.__unraisablehook__(event)
+        # It struck in a finaliser or a callback, which cannot raise, so press again once out.
+        threading.Timer(0.01, signal.raise_signal, [signal.SIGINT]).start()
+
+    if signal.getsignal(signal.SIGINT) is signal.default_int_handler:
+        signal.signal(signal.SIGINT, interrupt)
+        sys.unraisablehook = unraisable
+    try:
+        return main()
+    except BaseException:
+        if not pressed:  # An extension that is interrupted while it loads raises ImportError.
+            raise
+        return _interrupted()
+    finally:
+        signal.signal(signal.SIGINT, signal.SIG_DFL)
+
+
+def _interrupted() -> int:
+    print("pgdefer: interrupted", file=sys.stderr)
+    return INTERRUPTED
+
+
+def _parser() -> ArgumentParser:
     parser = ArgumentParser(
         prog="pgdefer", description="Learn whom to ask, and how to weigh their votes."
     )
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
-    for module in verify, evaluate, fit, route, predict, reproduce:
-        name = module.__name__.rpartition(".")[2]
+    for name in COMMANDS:
+        module = import_module(f".{name}", __name__)
         command = commands.add_parser(name, help=module.__doc__, description=module.__doc__)
         module.add_arguments(command)
         command.add_argument(
             "--json", action="store_true", help="print one JSON object and nothing else"
         )
         command.set_defaults(run=module.run)
-    arguments = parser.parse_args(argv)
+    return parser
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    arguments = _parser().parse_args(argv)
     try:
         with warnings.catch_warnings():
             warnings.showwarning = lambda message, *where, **more: note(str(message))
@@ -39,5 +79,4 @@ def main(argv: Sequence[str] | None = None) -> int:
         print(f"pgdefer: error: {printable(str(error) or 'out of memory')}", file=sys.stderr)
         return USER_ERROR
     except KeyboardInterrupt:
-        print("pgdefer: interrupted", file=sys.stderr)
-        return INTERRUPTED
+        return _interrupted()

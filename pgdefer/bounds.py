@@ -23,3 +23,23 @@ def pgd_distance(strong_convexity: float) -> Rate:
         return (1 - strong_convexity / smoothness) ** (2 * steps) * radius**2
 
     return rate
+
+
+def stationarity(fall: float) -> Rate:
+    """The least |x - project(x - gradient)| so far, for projected gradient with step 1 / L.
+
+    f need not be convex. ``fall`` is at least f(x_0) - f(x_T): f(x_0) will do for a loss.
+    """
+
+    def rate(steps: Any, smoothness: float, radius: float) -> Any:
+        return (2 * max(smoothness, 1 / smoothness) * fall / steps) ** 0.5
+
+    return rate
+
+
+def joint_smoothness(classifier_smoothness: Any, n_members: Any, alpha: Any = 1) -> Any:
+    """L = l + alpha (m + 1 + 2 l) for the paper's joint objective, without a ridge or learnt gate.
+
+    l is the logistic classifier's (1 + max |features|^2) / 4.
+    """
+    return classifier_smoothness + alpha * (n_members + 1 + 2 * classifier_smoothness)

@@ -22,6 +22,11 @@ def ramp(m: int, cost: float) -> Problem:
     return Problem(np.ones((1, m)), [1], coding="paper", offset=[50.0], costs=cost)
 
 
+def unanimous(m: int, cost: float) -> Problem:
+    """m experts are all right about one case. Nearly all of them must be priced out, slowly."""
+    return Problem(np.ones((1, m)), [1], coding="paper", costs=cost)
+
+
 def coded_votes(problem: Problem) -> Floats:
     """u, (n, m), with NaN for no vote."""
     votes = np.full((problem.n_cases, problem.shape[1]), np.nan)

@@ -1,66 +1,99 @@
 """Figures, drawn from what the checks measured."""
 
+from collections.abc import Callable
+from functools import partial
 from itertools import islice
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-from matplotlib.figure import Figure
 
+from pgdefer.cli.figures import new_figure, save
 from pgdefer.solvers import pgd
 
-from .claims.optimal_classifier import STEP, TRAPS
+from .claims.optimal_classifier import STEP, WITH_INTERCEPT
 
 
 def draw(claims: dict[str, Any], folder: Path) -> None:
-    """Save a figure for each of the judged claims that has one."""
-    for name in _DRAWINGS.keys() & claims.keys():
-        figure = Figure((5.6, 3.5), layout="constrained")
-        axes = figure.subplots()
-        _DRAWINGS[name](axes, {k: v["measured"] for k, v in claims[name]["checks"].items()})
-        axes.legend(frameon=False, fontsize=9)
-        figure.savefig(folder / f"claims-{name}.png", dpi=100)
+    """Save each figure whose claims were all judged."""
+    for name, panels in _FIGURES.items():
+        if all(claim in claims for claim, _, _ in panels):
+            figure, row = new_figure(len(panels))
+            for axes, (claim, check, drawing) in zip(row, panels, strict=True):
+                checks = claims[claim]["checks"]
+                drawing(axes, *(checks[each]["measured"] for each in check.split()))
+                axes.legend(fontsize=9)
+            save(figure, folder / f"claims-{name}.png")
 
 
-def _rate(axes: Any, measured: dict[str, Any]) -> None:
-    found = measured["pepit"]
+def _rate(axes: Any, found: dict[str, Any]) -> None:
     axes.plot(found["T"], found["closed form"], color="grey", label="closed form")
     axes.plot(found["T"], found["worst case"], "o", label="PEPit's worst case")
     axes.set(xlabel="steps T", ylabel="(f(x_T) - f*) / (L R²)", yscale="log")
 
 
-def _steps(axes: Any, measured: dict[str, Any]) -> None:
-    for family, colour in [("crowds", "C0"), ("ramps", "C1")]:
-        found = measured[f"exponent_on_{family}"]
-        label = f"{family}: exponent {found['exponent']:.2f}"
-        axes.loglog(
-            found["m"], np.multiply(found["steps"], found["eps"]), "o" + colour, label=label
-        )
-    m = np.array(measured["exponent_on_crowds"]["m"])
+def _steps(axes: Any, *families: dict[str, Any]) -> None:
+    for label, found in zip(("crowds", "unanimous experts"), families, strict=True):
+        axes.loglog(found["m"], np.multiply(found["steps"], found["eps"]), "o", label=label)
+    m = np.array(families[0]["m"])
     axes.loglog(m, m**2 / 16, color="grey", label="bound: m² / 16", zorder=0)
     axes.set(xlabel="experts m", ylabel="steps to come within eps, times eps")
 
 
-def _long_steps(axes: Any, measured: dict[str, Any]) -> None:
-    found = measured["package_shows_it"]
+def _smoothness(name: str, title: str, xlabel: str, axes: Any, found: dict[str, Any]) -> None:
+    formulas = {"pgd": r"$LR^2/4\epsilon$", "fista": r"$R\sqrt{2L/\epsilon}$"}
+    for colour, (method, formula) in zip(("C0", "C1"), formulas.items(), strict=True):
+        label = f"{method}: exponent {found[f'{method} exponent']:.2f}"
+        axes.loglog(found[name], found[method], f"{colour}o-", markersize=4, label=label)
+        bound = found[f"{method} bound"]
+        axes.loglog(found[name], bound, f"{colour}--", label=f"its bound, {formula}")
+    axes.set(title=title, xlabel=xlabel, ylabel=rf"steps to within $\epsilon$ = {found['eps']:g}")
+
+
+def _long_steps(axes: Any, found: dict[str, Any]) -> None:
     axes.plot(found["step times L"], found["excess"], "o", label="8 tied experts")
     axes.axvline(2, color="grey", label="2 / L")
     axes.set(xlabel="step times L", ylabel="f - f* after 600 steps")
 
 
-def _trap(axes: Any, _: dict[str, Any]) -> None:
-    witness, sides, _better = TRAPS[1]
-    joint = witness.in_package()
-    for start, label in [(np.mean(sides, axis=1), "in the box"), ([0.5, 0.5, -0.5], "outside")]:
-        run = islice(pgd.iterates(joint, np.append(start, 0), STEP), 120)
+def _trap(axes: Any) -> None:
+    joint = WITH_INTERCEPT.witness.in_package()
+    trapped = np.mean(WITH_INTERCEPT.sides, axis=1)
+    for start, label in [(trapped, "in the box"), (np.array([0, 0.5, 0.6, 0, 0.3]), "outside")]:
+        run = islice(pgd.iterates(joint, start, STEP), 120)
         axes.plot([at.value for at in run], label=f"started {label}")
-    axes.set(xlabel="steps", ylabel="joint objective, alpha = 4")
+    axes.set(xlabel="steps", ylabel="joint objective, with an intercept")
 
 
-_DRAWINGS = {
-    "pgd-rate": _rate,
-    "fista-rate": _rate,
-    "polynomial-steps": _steps,
-    "long-steps": _long_steps,
-    "optimal-classifier": _trap,
+def _risk(name: str, xlabel: str, axes: Any, found: dict[str, Any]) -> None:
+    errors = 2 * np.array(found["standard error"])
+    axes.errorbar(found[name], found["excess"], errors, fmt="o", label="mean, 2 standard errors")
+    axes.loglog(found[name], found["theory"], color="grey", label="(m + 1) / (2n)")
+    axes.set(xlabel=xlabel, ylabel="excess log-loss")
+
+
+def _sgd(axes: Any, found: dict[str, Any]) -> None:
+    axes.loglog(found["T"], found["bound"], color="grey", label="bound")
+    axes.loglog(found["T"], found["excess"], "o", label=f"exponent {found['exponent']:.2f}")
+    axes.set(xlabel="steps T", ylabel="f - f*, mean over runs")
+
+
+_AGAINST_L = partial(_smoothness, "L", "A fixed classifier", "smoothness L (4 to 1,024 experts)")
+_AGAINST_ELL = partial(_smoothness, "l", "Learnt jointly (convex variant)", "classifier's l")
+# For each panel: a claim, the checks that it shows, and how.
+_FIGURES: dict[str, list[tuple[str, str, Callable[..., None]]]] = {
+    "pgd-rate": [("pgd-rate", "pepit", _rate)],
+    "fista-rate": [("fista-rate", "pepit", _rate)],
+    "sgd-rate": [("sgd-rate", "on_a_crowd", _sgd)],
+    "polynomial-steps": [("polynomial-steps", "exponent_on_crowds exponent_on_unanimous", _steps)],
+    "long-steps": [("long-steps", "package_shows_it", _long_steps)],
+    "optimal-classifier": [("optimal-classifier", "", _trap)],
+    "steps-against-smoothness": [
+        ("pgd-rate", "steps_against_smoothness", _AGAINST_L),
+        ("joint-convex-rate", "steps_against_l", _AGAINST_ELL),
+    ],
+    "excess-risk": [
+        ("excess-risk", "against_cases", partial(_risk, "n", "cases n, with 7 experts")),
+        ("excess-risk", "against_experts", partial(_risk, "m", "experts m, with 2,000 cases")),
+    ],
 }

@@ -1,8 +1,8 @@
-"""The paper's joint objective with one feature and one expert, in interval arithmetic."""
+"""The paper's joint objective with one feature, in interval arithmetic."""
 
 from dataclasses import dataclass
 from functools import cache
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import sympy as sp
@@ -13,54 +13,72 @@ from pgdefer.joint import JointObjective
 
 from .algebra import log_loss, logistic
 
-Box = list[Any]  # an interval for each of (D_expert, D_classifier, theta)
-_VARIABLES = sp.symbols("D_expert D_classifier theta")
+Box = list[Any]  # an interval for each expert's weight, then D_classifier, theta and theta_0
+THETA, INTERCEPT = -2, -1
+
+
+class Case(NamedTuple):
+    x: int
+    votes: tuple[int, ...]
+    label: int
+    copies: int = 1
 
 
 @cache
-def _case_formula(by: tuple[int, ...]) -> Any:
-    (expert, classifier, theta), (x, y, vote, alpha) = _VARIABLES, sp.symbols("x y vote alpha")
-    score = 2 * (expert * vote + classifier * logistic(theta * x)) - 1
-    formula = log_loss(theta * x, y) + alpha * log_loss(score, y)
+def _case_formula(n_experts: int, by: tuple[int, ...]) -> Any:
+    weights, votes = sp.symbols(f"D:{n_experts + 1}"), sp.symbols(f"v:{n_experts}")
+    theta, intercept, x, y, alpha = sp.symbols("theta theta_0 x y alpha")
+    variables, logit = [*weights, theta, intercept], theta * x + intercept
+    members = zip(weights, [*votes, logistic(logit)], strict=True)
+    formula = log_loss(logit, y) + alpha * log_loss(2 * sum(d * u for d, u in members) - 1, y)
     for variable in by:
-        formula = formula.diff(_VARIABLES[variable])
+        formula = formula.diff(variables[variable])
     functions = [{"exp": iv.exp, "log": iv.log}]
-    return sp.lambdify([*_VARIABLES, x, y, vote, alpha], formula, functions, cse=True)
+    return sp.lambdify([*variables, x, *votes, y, alpha], formula, functions, cse=True)
 
 
 @dataclass(frozen=True)
 class Witness:
-    """L_clf(theta) + alpha f(D; F) on these cases, in the paper's coding: F = logistic(theta x)."""
+    """L_clf + alpha f(D; F) on these cases, in the paper's coding: F = logistic(theta x + theta_0).
 
-    alpha: int
-    x: tuple[int, ...]
-    labels: tuple[int, ...]
-    votes: tuple[int, ...]
+    Without an ``intercept``, theta_0 is held at 0.
+    """
+
+    cases: tuple[Case, ...]
+    intercept: bool
+    alpha: int = 1
 
     def enclose(self, box: Any, *by: int) -> Any:
         """An interval that holds the objective, or its derivative ``by`` some variables."""
-        sides, cases = list(map(iv.mpf, box)), zip(self.x, self.labels, self.votes, strict=True)
-        formula = _case_formula(tuple(sorted(by)))
-        return sum(formula(*sides, *case, self.alpha) for case in cases) / len(self.x)
+        sides = list(map(iv.mpf, box))
+        formula = _case_formula(len(sides) - 3, tuple(sorted(j % len(sides) for j in by)))
+        total = sum(
+            copies * formula(*sides, x, *votes, label, self.alpha)
+            for x, votes, label, copies in self.cases
+        )
+        return total / sum(case.copies for case in self.cases)
 
-    def exceeds(self, level: Any, box: Box, *by: int, sign: int = 1, depth: int = 7) -> bool:
+    def exceeds(self, level: Any, box: Any, *by: int, sign: int = 1, depth: int = 7) -> bool:
         """Whether sign * (that function) > level on the whole box: mean values and bisection."""
+        box = list(map(iv.mpf, box))
         middle = [side.mid for side in box]
         centre = sign * self.enclose(middle, *by)
-        spreads = [self.enclose(box, *by, j) * (box[j] - middle[j]) for j in range(3)]
-        if (centre + sign * sum(spreads)).a > level:
+        wide = [j for j, side in enumerate(box) if side.delta > 0]
+        spreads = {j: self.enclose(box, *by, j) * (box[j] - middle[j]) for j in wide}
+        if (centre + sign * sum(spreads.values())).a > level:
             return True
         if depth == 0 or centre.a <= level:
             return False
-        j = max(range(3), key=lambda j: float(spreads[j].delta))
+        j = max(wide, key=lambda j: float(spreads[j].delta))
         halves = iv.mpf([box[j].a, middle[j]]), iv.mpf([middle[j], box[j].b])
         parts = [[*box[:j], half, *box[j + 1 :]] for half in halves]
         return all(self.exceeds(level, part, *by, sign=sign, depth=depth - 1) for part in parts)
 
-    def in_package(self) -> JointObjective:
-        """The package's objective. Its last variable, the classifier's intercept, is held at 0."""
-        n = len(self.x)
-        problem = Problem(np.c_[list(self.votes)], self.labels, np.full(n, 0.5), coding="paper")
-        joint = JointObjective(problem, np.c_[list(self.x)], alpha=self.alpha)
-        joint._lower[-1] = joint._upper[-1] = 0
+    def in_package(self, **options: Any) -> JointObjective:
+        """The package's objective, in the same variables."""
+        x, votes, labels, copies = map(np.array, zip(*self.cases, strict=True))
+        problem = Problem(votes, labels, np.full(x.size, 0.5), "paper", sample_weight=copies)
+        joint = JointObjective(problem, x[:, None], alpha=self.alpha, **options)
+        if not self.intercept:
+            joint._lower[INTERCEPT] = joint._upper[INTERCEPT] = 0
         return joint

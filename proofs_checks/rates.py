@@ -1,7 +1,9 @@
 """Two ways to put a rate to the test: PEPit's worst case, and an audit of the package's solver."""
 
 import warnings
-from collections.abc import Callable
+from bisect import bisect_left
+from collections.abc import Callable, Iterable
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -9,8 +11,11 @@ from PEPit import PEP
 from PEPit.functions import ConvexIndicatorFunction, SmoothStronglyConvexFunction
 from PEPit.primitive_steps import proximal_step
 
-from pgdefer import Problem, audit
+from pgdefer import Problem, Result, audit
 from pgdefer.bounds import Rate
+from pgdefer.core.objective import Point
+from pgdefer.solvers import fista, pgd
+from pgdefer.solvers.auditing import RATES
 
 from .search import feasible_point, generators, path, worst_ratio
 from .verdicts import Outcome, effort
@@ -49,6 +54,41 @@ def beside_closed_form(computed: Callable[[int], float], rate: Rate, tight: bool
     passed = ratios.max() <= 1 + SDP_ACCURACY and (not tight or ratios.min() >= 1 - SDP_ACCURACY)
     measured = {"least ratio": ratios.min(), "worst ratio": ratios.max(), "largest T": steps[-1]}
     return Outcome(passed, measured | {"T": steps, "worst case": worst, "closed form": closed})
+
+
+def steps_needed(iterates: Iterable[Point], goal: float, limit: float) -> int:
+    """Steps until f is at most ``goal``; more than ``limit`` if that is too few."""
+    return next(t for t, at in enumerate(iterates) if at.value <= goal or t > limit + 1)
+
+
+def steps_allowed(rate: Rate, smoothness: float, radius: float, eps: float) -> int:
+    """The first step at which a rate promises to be within eps."""
+    return bisect_left(range(10**15), True, 1, key=lambda t: rate(t, smoothness, radius) <= eps)
+
+
+def steps_beside_bounds(name: str, family: list[tuple[float, Any, Result]], step: float) -> Outcome:
+    """The steps that pgd and FISTA take from the centre to within 0.001, and those they may take.
+
+    Each member of the family is a value of the quantity ``name``, an objective and its optimum.
+    """
+    sizes, eps = [member[0] for member in family], 1e-3
+    measured: dict[str, Any] = {"eps": eps, name: sizes}
+    ratios = []
+    for method, iterates in (
+        ("pgd", pgd.iterates),
+        ("fista", partial(fista.iterates, restart=False)),
+    ):
+        taken, allowed = [], []
+        for _, objective, best in family:
+            start, lipschitz = objective.centre, objective.smoothness
+            radius = float(np.linalg.norm(start - best.x))
+            allowed.append(steps_allowed(RATES[method], lipschitz, radius, eps))
+            run = iterates(objective, start, step / lipschitz)
+            taken.append(steps_needed(run, best.objective + eps, allowed[-1]))
+        exponent = np.polyfit(np.log(sizes), np.log(taken), 1)[0]
+        measured |= {method: taken, f"{method} bound": allowed, f"{method} exponent": exponent}
+        ratios.append(np.divide(taken, allowed).max())
+    return Outcome(max(ratios) <= 1, measured | {"worst ratio": max(ratios)})
 
 
 def audited(

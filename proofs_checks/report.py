@@ -1,6 +1,7 @@
 """Judgements as text, as a Markdown table and as data."""
 
 import textwrap
+from numbers import Real
 from typing import Any
 
 from .verdicts import Judgement, Outcome
@@ -58,9 +59,7 @@ def as_data(judgements: list[Judgement]) -> dict[str, Any]:
 
 def _numbers(outcome: Outcome) -> str:
     numbers = [
-        f"{name} {value:.6g}"
-        for name, value in outcome.measured.items()
-        if not isinstance(value, list)
+        f"{name} {value:.6g}" for name, value in outcome.measured.items() if isinstance(value, Real)
     ]
     return f"({', '.join(numbers)})" if numbers else ""
 

@@ -67,9 +67,12 @@ class Check:
         )
         return Outcome(bool(passed), measured, tuple(dict.fromkeys(premises)))
 
-    def missed_controls(self) -> list[int]:
-        """The controls that this check passes. With any, its passing means little."""
-        return [i for i, control in enumerate(self.controls) if self.run(True, **control).passed]
+    def controlled(self, found: Outcome) -> Outcome:
+        """The outcome, failed if a control passes too: such a check would pass anything."""
+        missed = sum(self.run(True, **control).passed for control in self.controls)
+        if not missed:
+            return found
+        return Outcome(False, found.measured | {"controls that passed": missed}, found.premises)
 
 
 @dataclass(frozen=True)
@@ -86,6 +89,8 @@ class Claim:
         self, evidence: str, control: dict[str, Any], *more: dict[str, Any], decisive: bool = True
     ) -> Callable[[CheckFunction], CheckFunction]:
         """Add a check. One that is not ``decisive``, such as a lemma, cannot raise the verdict."""
+        if evidence not in _STRONGEST_FIRST:
+            raise ValueError(f"evidence must be one of {_STRONGEST_FIRST}, not {evidence!r}")
 
         def add(function: CheckFunction) -> CheckFunction:
             self.checks.append(Check(function, evidence, (control, *more), decisive))
@@ -93,8 +98,11 @@ class Claim:
 
         return add
 
-    def judge(self, quick: bool = False) -> "Judgement":
-        return Judgement(self, [(check, check.run(quick)) for check in self.checks])
+    def judge(self, quick: bool = False, controls: bool = False) -> "Judgement":
+        findings = [(check, check.run(quick)) for check in self.checks]
+        if controls:
+            findings = [(check, check.controlled(found)) for check, found in findings]
+        return Judgement(self, findings)
 
 
 @dataclass(frozen=True)

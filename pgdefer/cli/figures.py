@@ -47,6 +47,16 @@ def convergence(verification: Verification) -> Figure:
             f"{colour}--",
             label=f"its bound, {formulas[method]}",
         )
+    if late := verification.contraction:
+        steps = np.geomspace(late.step / 20, late.step, 100)
+        left = late.predicted ** (late.step - steps)
+        shown = left > late.excess  # so that the line stays under 1
+        axes.plot(
+            steps[shown],
+            late.excess / left[shown],
+            "k:",
+            label=r"pgd's last rate, $(1 - \mu/L)^{2T}$",
+        )
     axes.set(xlabel="step $T$", ylabel=r"$f(x_T) - f^*$, cut off at rounding error")
     axes.set_title("Suboptimality and its bounds")
     if any(audit.observed.size for audit in verification.audits.values()):

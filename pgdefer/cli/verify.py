@@ -2,6 +2,7 @@
 
 from argparse import ArgumentParser, Namespace
 from contextlib import ExitStack
+from dataclasses import asdict
 from typing import Any
 
 from .. import simulate
@@ -91,6 +92,7 @@ def _report(problem: Problem, found: Verification) -> dict[str, Any]:
         "L": problem.smoothness,
         "L_bound": problem.smoothness_bound,
         "R": found.radius,
+        "contraction": found.contraction and asdict(found.contraction),
         "faults": found.faults,
     }
 
@@ -132,6 +134,12 @@ def _show(problem: Problem, found: Verification, source: str) -> None:
                 f"{name}: all {audit.observed.size:,} iterates obeyed the bound, "
                 f"and used at most {100 * audit.worst_ratio:.2g}% of it"
             )
+    if late := found.contraction:
+        say(
+            f"pgd: by step {late.step:,} a step shrank f - f* by {late.measured:.6f}; the limit is "
+            f"(1 - mu/L)^2 = {late.predicted:.6f},"
+        )
+        say(f"  as mu = {late.curvature:.4g} on the {late.n_free:,} coordinates off their bounds")
     for fault in found.faults:
         say(f"FAILED: {fault}")
     if not found.faults:

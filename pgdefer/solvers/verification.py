@@ -10,6 +10,7 @@ from ..core.objective import rounding
 from ..core.problem import Problem
 from . import reference, solve_quietly
 from .auditing import RATES, Audit
+from .contraction import Contraction
 from .driver import Callback
 from .result import Result
 
@@ -25,6 +26,7 @@ class Verification:
     results: dict[str, Result]
     skipped: dict[str, str]
     audits: dict[str, Audit]
+    contraction: Contraction | None  # of pgd
     radius: float
     faults: list[str]
 
@@ -65,8 +67,10 @@ def verify(
         history = results[method].history
         assert history is not None
         audits[method] = Audit.of(
-            history.objective[1:] - best.objective, rate, smoothness, radius, slack
+            history.objective[None, 1:] - best.objective, rate, smoothness, radius, slack
         )
+        if method == "pgd":
+            contraction = Contraction.of(problem, best.x, history.objective)
     faults = [
         f"{name} broke its bound at step {a.first_violation}."
         for name, a in audits.items()
@@ -77,4 +81,4 @@ def verify(
             faults.append(
                 f"{high} is {ours.objective - theirs.objective:.3g} above {low}, more than its gap."
             )
-    return Verification(results, skipped, audits, radius, faults)
+    return Verification(results, skipped, audits, contraction, radius, faults)

@@ -7,7 +7,7 @@ import sympy as sp
 from pgdefer import bounds
 from pgdefer.testing import problems
 
-from ..algebra import convexity, follows, point, projected_step, projection, smoothness
+from ..algebra import convexity, equal, follows, point, projected_step, projection, smoothness
 from ..rates import audited, beside_closed_form, worst_case
 from ..verdicts import COMPUTED, PROVED, TESTED, Claim, Outcome
 
@@ -19,8 +19,8 @@ claim = Claim(
 )
 
 
-@claim.check(PROVED, {"momentum": 2})
-def lyapunov_certificate(momentum: int = 1) -> bool:
+@claim.check(PROVED, {"momentum": 2}, {"rate": lambda *given: bounds.fista(*given) * 7 / 8})
+def lyapunov_certificate(momentum: int = 1, rate: bounds.Rate = bounds.fista) -> bool:
     """t_k^2 (f(x_k) - f(z)) + |v_k - z|^2 / 2 never rises, and t_k >= (k + 1) / 2.
 
     Here v_k = x_(k-1) + t_k (x_k - x_(k-1)) and t_k^2 = t_(k+1)^2 - t_(k+1), from t_0 = 0 and
@@ -41,7 +41,9 @@ def lyapunov_certificate(momentum: int = 1) -> bool:
         (t, projection(cut, then, z)),
     )
     grows_by_a_half = sp.expand((t - sp.Rational(1, 2)) ** 2 - (t**2 - t)).is_positive
-    return never_rises and grows_by_a_half
+    steps, lipschitz, radius = sp.symbols("T L R", positive=True)
+    proved = lipschitz * radius**2 / 2 / ((steps + 1) / 2) ** 2
+    return never_rises and grows_by_a_half and equal(proved, rate(steps, lipschitz, radius))
 
 
 def _momenta(steps: int) -> list[float]:

@@ -1,15 +1,17 @@
 """A variant in which the poster's claim about l and m holds for the global optimum."""
 
+import warnings
+
 import numpy as np
 import sympy as sp
 from hypothesis import strategies as st
 
-from pgdefer import Problem, bounds, simulate
+from pgdefer import ConvergenceWarning, Problem, Result, simulate
 from pgdefer.joint import ConvexJoint, solve_convex_joint
-from pgdefer.solvers import pgd
 from pgdefer.testing import problems
 
-from ..algebra import follows
+from ..algebra import Expr, follows
+from ..rates import steps_beside_bounds
 from ..search import generators, share, worst_ratio
 from ..verdicts import PROVED, TESTED, Claim, Outcome, effort
 
@@ -23,6 +25,10 @@ claim = Claim(
 )
 
 
+def _constant(alpha: Expr, w: Expr, ell: Expr, own: Expr) -> Expr:
+    return (1 + alpha * w**2) * ell + alpha * own
+
+
 @claim.check(PROVED, {"coupling": 0})
 def the_constant(coupling: int = 1) -> bool:
     """The curvature along a direction with parts of length a and b is at most L (a^2 + b^2).
@@ -32,14 +38,14 @@ def the_constant(coupling: int = 1) -> bool:
     alpha, w, ell, own, a, b = sp.symbols("alpha w l L_f a b", positive=True)
     curvature = ell * a**2 + alpha * (w * sp.sqrt(ell) * a + sp.sqrt(own) * b) ** 2
     return follows(
-        ((1 + coupling * alpha * w**2) * ell + alpha * own) * (a**2 + b**2) - curvature,
+        _constant(alpha, coupling * w, ell, own) * (a**2 + b**2) - curvature,
         squares=[(ell, b), (alpha, w * sp.sqrt(ell) * b - sp.sqrt(own) * a)],
     )
 
 
 @claim.check(TESTED, {"factor": 0.3})
 def package_constant(factor: float = 1.0) -> Outcome:
-    """The package's L covers the change in its gradient, along directions of high curvature."""
+    """The package's L is that formula, and covers the change in its gradient."""
 
     def ratio(problem: Problem, alpha: float, w: float, rng: np.random.Generator) -> float:
         joint = ConvexJoint(problem, rng.standard_normal((problem.n_cases, 2)), alpha, w)
@@ -47,38 +53,50 @@ def package_constant(factor: float = 1.0) -> Outcome:
         for _ in range(6):  # power iteration
             move = 0.01 * change / np.linalg.norm(change)
             change = joint.gradient(move) - joint.gradient(origin)
+        proved = _constant(alpha, w, joint.classifier_smoothness, problem.smoothness)
+        if not np.isclose(joint.smoothness, proved, rtol=1e-12):
+            return np.inf
         return share(float(np.linalg.norm(change)), 0.01 * factor * joint.smoothness)
 
     sizes = st.sampled_from([0.1, 1.0, 4.0])
     return worst_ratio(ratio, problems(), sizes, sizes, generators, examples=100)
 
 
-def _run(m: int, spread: float, step: float) -> tuple[float, int, float]:
-    """l, the steps taken to come within 1e-3, and the worst ratio to the rate on the way."""
+@claim.check(TESTED, {"factor": 0.3})
+def package_gap_is_enough(factor: float = 1.0) -> Outcome:
+    """The certificate of the whole covers the excess, with the classifier near its best or not."""
+
+    def ratio(problem: Problem, ridge: float, reach: float, rng: np.random.Generator) -> float:
+        joint = ConvexJoint(problem, rng.standard_normal((problem.n_cases, 2)), ridge=ridge)
+        best = _best(joint)
+        at = joint.at(joint.project(best.x + reach * rng.standard_normal(best.x.size)))
+        return share(at.value - best.objective, factor * joint.gap(at.x), at.value)
+
+    sizes = st.sampled_from([0.01, 1.0, 10.0])
+    return worst_ratio(ratio, problems(), sizes, sizes, generators, examples=100)
+
+
+def _best(joint: ConvexJoint) -> Result:
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", ConvergenceWarning)  # any feasible point is a fair rival
+        return solve_convex_joint(joint, tol=1e-8)
+
+
+def _crowd(m: int, spread: float) -> ConvexJoint:
     panel, rng = simulate.crowd(200, m, rng=0), np.random.default_rng(1)
     features = spread * (rng.standard_normal((200, 2)) + panel.labels[:, None] - 0.5)
-    joint = ConvexJoint(Problem(panel.votes, panel.labels, coding="paper"), features)
-    best, worst = solve_convex_joint(joint, tol=1e-7), 0.0
-    radius = float(np.linalg.norm(joint.centre - best.x))
-    for t, at in enumerate(pgd.iterates(joint, joint.centre, step / joint.smoothness)):
-        excess = at.value - best.objective
-        worst = max(worst, excess / bounds.pgd(t, joint.smoothness, radius) if t else 0)
-        if excess <= 1e-3 or worst > 1:
-            break
-    return joint.classifier_smoothness, t, worst
+    return ConvexJoint(Problem(panel.votes, panel.labels, coding="paper"), features)
 
 
-@claim.check(TESTED, {"step": 0.05})
-def varying_l_and_m(step: float = 1.0) -> Outcome:
-    """The rate holds as l varies with 8 experts, and as m varies with l fixed."""
-    sizes = effort([4, 8, 16, 32, 64, 128], [4, 8])
-    ells, by_l, ratios = np.transpose([_run(8, s, step) for s in effort([2, 4, 8, 16], [1, 2])])
-    _, by_m, more = np.transpose([_run(m, 1, step) for m in sizes])
-    measured = {
-        "worst ratio": max(*ratios, *more),
-        "exponent in l": np.polyfit(np.log(ells), np.log(by_l), 1)[0],
-        "exponent in m": np.polyfit(np.log(sizes), np.log(by_m), 1)[0],
-        "least l": ells[0],
-        "largest l": ells[-1],
-    }
-    return Outcome(0 < measured["worst ratio"] <= 1, measured)
+@claim.check(TESTED, {"step": 0.01})
+def steps_against_l(step: float = 1.0) -> Outcome:
+    """With 8 experts and ever wider features, the steps to come within 0.001 obey the bounds."""
+    joints = [_crowd(8, spread) for spread in effort([2, 3, 4, 6, 8, 12, 16, 24, 32], [1, 2])]
+    return steps_beside_bounds("l", [(j.classifier_smoothness, j, _best(j)) for j in joints], step)
+
+
+@claim.check(TESTED, {"step": 0.01})
+def steps_against_m(step: float = 1.0) -> Outcome:
+    """So they do with l fixed and ever more experts."""
+    joints = {m: _crowd(m, 1) for m in effort([4, 8, 16, 32, 64, 128], [2, 4])}
+    return steps_beside_bounds("m", [(m, j, _best(j)) for m, j in joints.items()], step)

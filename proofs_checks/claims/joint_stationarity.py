@@ -5,14 +5,15 @@ from itertools import islice
 import numpy as np
 import sympy as sp
 from hypothesis import strategies as st
+from scipy.optimize import approx_fprime
 
-from pgdefer import Problem
-from pgdefer.joint import JointObjective
+from pgdefer import Problem, bounds, simulate
+from pgdefer.joint import JointObjective, fit_joint
 from pgdefer.solvers import pgd
 from pgdefer.testing import problems
 
 from ..algebra import HALF, Expr, equal, follows, given, logistic
-from ..search import generators, worst_ratio
+from ..search import generators, largest_error, worst_ratio
 from ..verdicts import PROVED, TESTED, Claim, Outcome
 from .long_steps import shorter_steps_descend
 
@@ -32,8 +33,8 @@ def descent(limit: int = 2) -> bool:
     return bool(shorter_steps_descend(limit))
 
 
-@claim.check(PROVED, {"multiple": 1}, {"bend": sp.Rational(1, 12)})
-def the_constant(multiple: int = 2, bend: Expr = HALF**3) -> bool:
+@claim.check(PROVED, {"less": 1}, {"bend": sp.Rational(1, 12)})
+def the_constant(less: int = 0, bend: Expr = HALF**3) -> bool:
     """|F''| <= 1/8, and the deferrer's loss has curvature at most m + 1 + 2 l in size.
 
     With rho = |features|, along a unit direction the score has s'^2 <= 4 (m + rho^2 / 16) and
@@ -47,9 +48,9 @@ def the_constant(multiple: int = 2, bend: Expr = HALF**3) -> bool:
         ((1 - 2 * p) ** 4 / 4, given("p lies in [0, 1]", p * (1 - p))),
         squares=[(HALF**4, (1 - 2 * p) ** 2 - HALF)],
     )
-    m, rho = sp.symbols("m rho", positive=True)
+    m, rho, alpha = sp.symbols("m rho alpha", positive=True)
     curvature = m + rho**2 / 16 + 2 * (rho / 4 + rho**2 * bend)
-    spare = m + 1 + multiple * rho**2 / 4 - curvature
+    spare = (bounds.joint_smoothness(rho**2 / 4, m - less, alpha) - rho**2 / 4) / alpha - curvature
     adds_up = follows(spare, squares=[(HALF**3, rho - 2), (HALF**4, rho), (HALF, 1)])
     return is_second and is_small and adds_up
 
@@ -63,7 +64,7 @@ def package_obeys(factor: float = 1.0) -> Outcome:
         features = spread * rng.standard_normal((n, 2))
         joint = JointObjective(problem.replace(classifier=np.full(n, 0.5)), features, alpha=alpha)
         ell = (1 + (features**2).sum(axis=1).max()) / 4
-        lipschitz = ell + alpha * (joint.problem.shape[1] + 1 + 2 * ell)
+        lipschitz = bounds.joint_smoothness(ell, joint.problem.shape[1], alpha)
         start = joint.project(rng.standard_normal(joint.n_parameters))
         run = list(islice(pgd.iterates(joint, start, 1 / lipschitz), 16))
         moves = (np.diff([at.x for at in run], axis=0) ** 2).sum(axis=1)
@@ -74,3 +75,36 @@ def package_obeys(factor: float = 1.0) -> Outcome:
     paper = problems(coding="paper", scale=None, intercept=None, ridge=0.0, prior=0.0, costs=None)
     sizes = st.sampled_from([0.1, 1.0, 4.0])
     return worst_ratio(ratio, paper, sizes, sizes, generators, examples=150)
+
+
+@claim.check(PROVED, {"fall": 0.5}, decisive=False)
+def in_the_reported_measure(fall: float = 1.0) -> bool:
+    """`bounds.stationarity` is that rate for |x - project(x - g)|, a move at step 1.
+
+    A longer step moves each coordinate at least as far, and at most in proportion.
+    """
+    steps, rate = sp.Symbol("T", positive=True), bounds.stationarity(sp.Rational(fall))
+    return all(
+        equal(
+            sp.nsimplify(rate(steps, lipschitz, 0) ** 2),
+            max(lipschitz, 1) ** 2 * 2 / (lipschitz * steps),
+        )
+        for lipschitz in (HALF**3, sp.Integer(1), sp.Integer(8))
+    )
+
+
+@claim.check(TESTED, {"factor": 0.9})
+def package_reports_it(factor: float = 1.0) -> Outcome:
+    """The stationarity that `fit_joint` reports is |x - project(x - g)|, by finite differences."""
+    panel = simulate.crowd(40, 3, rng=0)
+    problem = Problem(panel.votes, panel.labels, np.full(40, 0.5), "paper")
+
+    def error(rng: np.random.Generator) -> float:
+        features = rng.standard_normal((40, 2))
+        joint = JointObjective(problem, features)
+        found = fit_joint(problem, features, classifier_ridge=0.0, max_iter=0)
+        x = np.zeros(joint.n_parameters)  # where it starts
+        move = x - joint.project(x - approx_fprime(x, joint.value))
+        return abs(factor * found.stationarity - float(np.linalg.norm(move)))
+
+    return largest_error(error, generators, limit=1e-6, examples=5)

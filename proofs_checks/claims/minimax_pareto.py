@@ -4,13 +4,14 @@ import warnings
 
 import numpy as np
 import sympy as sp
+from hypothesis import strategies as st
 
 from pgdefer import ConvergenceWarning, Problem
 from pgdefer.fairness.minimax import solve_minimax
 from pgdefer.testing import problem_arguments
 
 from ..algebra import log_loss
-from ..search import largest_error, optimum
+from ..search import largest_error, optimum, share, worst_ratio
 from ..verdicts import REFUTED, TESTED, Claim, Outcome
 
 claim = Claim(
@@ -30,18 +31,32 @@ def a_flat_worst_group(u_on_b: int = 0) -> bool:
     return bool(b == sp.log(2) == a.subs(weight, 0) and a.diff(weight).is_negative)
 
 
+def _beside_a_flat_group(drawn: dict, steps: int | None) -> tuple[float, float]:
+    """How far group A is left above its own optimum, which costs B nothing; and `pareto_gap`."""
+    votes, labels = drawn["votes"], drawn["labels"]
+    silent = np.full(votes.shape[1], np.nan)
+    both = Problem(np.vstack([votes, silent]), [*labels, 1], intercept=False)
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", ConvergenceWarning)  # the excess is the judge
+        fair = solve_minimax(both, ["A"] * len(labels) + ["B"], max_iter=steps)
+    alone = Problem(votes, labels, intercept=False)
+    return max(0, alone.value(fair.x) - optimum(alone).objective), fair.pareto_gap
+
+
 @claim.check(TESTED, {"steps": 0}, decisive=False)
 def second_stage(steps: int | None = None) -> Outcome:
     """Beside such a group B, the package takes any group A to within 1e-6 of its own optimum."""
+    return largest_error(
+        lambda drawn: _beside_a_flat_group(drawn, steps)[0], problem_arguments(), limit=1e-6
+    )
 
-    def excess(drawn: dict) -> float:
-        votes, labels = drawn["votes"], drawn["labels"]
-        silent = np.full(votes.shape[1], np.nan)
-        both = Problem(np.vstack([votes, silent]), [*labels, 1], intercept=False)
-        with warnings.catch_warnings():
-            warnings.simplefilter("ignore", ConvergenceWarning)  # the excess is the judge
-            fair = solve_minimax(both, ["A"] * len(labels) + ["B"], max_iter=steps)
-        alone = Problem(votes, labels, intercept=False)
-        return max(0, alone.value(fair.x) - optimum(alone).objective)
 
-    return largest_error(excess, problem_arguments(), limit=1e-6)
+@claim.check(TESTED, {"factor": 0.05}, decisive=False)
+def pareto_gap_is_enough(factor: float = 1.0) -> Outcome:
+    """Stopped early or not, `pareto_gap` covers what group A could still gain for free."""
+
+    def ratio(drawn: dict, steps: int) -> float:
+        excess, reported = _beside_a_flat_group(drawn, steps)
+        return share(excess, factor * reported)
+
+    return worst_ratio(ratio, problem_arguments(), st.sampled_from([0, 1, 3, 1000]))

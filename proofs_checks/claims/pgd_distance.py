@@ -19,14 +19,17 @@ claim = Claim(
 )
 
 
-@claim.check(PROVED, {"power": 3})
-def contraction(power: int = 2) -> bool:
+@claim.check(PROVED, {"claimed": 2})
+def contraction(claimed: int = 1) -> bool:
     """One gradient step shrinks the squared distance between two points by (1 - mu / L)^2."""
     mu = sp.Symbol("mu", positive=True)
     dx, dg = sp.symbols("dx dg", real=True)  # the differences of the points and of their gradients
     coercivity = given("the curvature lies in [mu, 1]", (dg - mu * dx) * (dx - dg))
-    return follows(
-        (1 - mu) ** power * dx**2 - (dx - dg) ** 2, (2, coercivity), squares=[(1, dg - mu * dx)]
+    steps, lipschitz = sp.symbols("T L", positive=True)
+    rate = bounds.pgd_distance(claimed * mu * lipschitz)
+    compounds = rate(steps, lipschitz, dx) == (1 - mu) ** (2 * steps) * dx**2
+    return compounds and follows(
+        (1 - mu) ** 2 * dx**2 - (dx - dg) ** 2, (2, coercivity), squares=[(1, dg - mu * dx)]
     )
 
 

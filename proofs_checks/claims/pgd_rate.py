@@ -2,7 +2,7 @@
 
 import sympy as sp
 
-from pgdefer import audit, bounds
+from pgdefer import Problem, audit, bounds, simulate
 from pgdefer.testing import problems
 
 from ..algebra import (
@@ -18,9 +18,9 @@ from ..algebra import (
     smoothness,
 )
 from ..families import ramp
-from ..rates import audited, beside_closed_form, worst_case
-from ..search import path
-from ..verdicts import COMPUTED, PROVED, TESTED, Claim, Outcome
+from ..rates import audited, beside_closed_form, steps_beside_bounds, worst_case
+from ..search import optimum, path
+from ..verdicts import COMPUTED, PROVED, TESTED, Claim, Outcome, effort
 
 claim = Claim(
     "pgd-rate",
@@ -113,3 +113,13 @@ def package_attains_it(rate: bounds.Rate = bounds.pgd) -> Outcome:
         problem = ramp(4, cost=1 / steps)
         ratios.append(audit(problem, path(problem, "pgd", steps), rate).worst_ratio)
     return Outcome(1 - 1e-8 <= min(ratios) <= max(ratios) <= 1, {"least ratio": min(ratios)})
+
+
+@claim.check(TESTED, {"step": 0.01}, decisive=False)
+def steps_against_smoothness(step: float = 1.0) -> Outcome:
+    """On crowds of ever more experts, the steps to come within 0.001 are under each bound's."""
+    crowds = [simulate.crowd(400, 2**power, rng=0) for power in range(2, effort(11, 4))]
+    panels = [Problem(each.votes, each.labels, coding="paper") for each in crowds]
+    return steps_beside_bounds(
+        "L", [(panel.smoothness, panel, optimum(panel)) for panel in panels], step
+    )

@@ -5,12 +5,13 @@ from itertools import product
 
 import numpy as np
 import sympy as sp
+from hypothesis import strategies as st
 
 from pgdefer import Problem
 from pgdefer.committees import sampled_committee
 from pgdefer.testing import problems
 
-from ..algebra import equal, follows
+from ..algebra import Expr, equal, follows
 from ..families import deferral_weights, new_cases, random_deferrer
 from ..search import generators, largest_error, share, worst_ratio
 from ..verdicts import PROVED, TESTED, Claim, Outcome
@@ -25,14 +26,18 @@ claim = Claim(
 )
 
 
-@claim.check(PROVED, {"constant": 1})
-def from_hoeffding(constant: int = 2) -> bool:
+def _exponent(size: Expr, score: Expr, scale: Expr, total: Expr) -> Expr:
+    return size * score**2 / (2 * scale**2 * total**2)
+
+
+@claim.check(PROVED, {"factor": 2})
+def from_hoeffding(factor: int = 1) -> bool:
     """Each member adds scale D_j u_j to a draw's mean, and the draw's range gives the exponent."""
     c, scale, total, weight = sp.symbols("c scale total D", positive=True)
     score, u = sp.symbols("score u", real=True)
     draw = scale * total * u
     signed, paper = (2 * c * score**2 / (draw.subs(u, 1) - draw.subs(u, no)) ** 2 for no in (-1, 0))
-    claimed = c * score**2 / (constant * scale**2 * total**2)
+    claimed = factor * _exponent(c, score, scale, total)
     unbiased = equal(weight / total * draw, scale * weight * u)
     return unbiased and follows(signed - claimed) and follows(paper - 4 * claimed)
 
@@ -73,6 +78,23 @@ def package_bound_holds(exponent: int = 1) -> Outcome:
         return max(map(share, flips, bound**exponent))
 
     return worst_ratio(ratio, problems(max_experts=3, intercept=False, offset=None), generators)
+
+
+@claim.check(TESTED, {"size": 9})
+def package_reports_that_bound(size: int = 3) -> Outcome:
+    """`flip_bound` is the proved formula, for a committee of 3 and of 6."""
+
+    def error(problem: Problem, times: int, rng: np.random.Generator) -> float:
+        deferrer, inputs = random_deferrer(problem, rng), new_cases(problem)
+        drawn = sampled_committee(deferrer, 3 * times, problem.n_cases, inputs["membership"], rng)
+        scores = deferrer.scores(**inputs)
+        total = deferral_weights(problem, deferrer.weights).sum(axis=1)
+        some = total > 0
+        exponent = _exponent(size * times, scores[some], problem.scale, total[some])
+        proved = np.exp(-exponent * (4 if problem.coding == "paper" else 1))
+        return np.abs(drawn.flip_bound(scores)[some] - proved).max(initial=0)
+
+    return largest_error(error, problems(), st.sampled_from([1, 2]), generators, examples=60)
 
 
 @claim.check(TESTED, {"power": 2})

@@ -1,0 +1,72 @@
+"""The questions that may be asked, valued a block of cases at a time to bound the memory."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from ..core.checks import Floats, Indices
+from ..kernels.exchanges import Offers
+from ..kernels.questions import running_products
+from .pairs import Committee
+from .values import Beliefs
+
+_BLOCK_PAIRS = 2**18
+
+
+@dataclass(frozen=True, eq=False)
+class Candidates:
+    """Every available pair of a case and one of ``experts``, less those already asked."""
+
+    beliefs: Beliefs
+    available: Committee | None  # None is anyone
+    experts: Indices
+    asked: Committee
+    budget: int
+    overlap: float
+    divisor: Floats  # per expert: a question's worth is its value over this
+    toll: Floats  # per expert: the worth that a question must exceed
+
+    def blocks(self) -> Iterator[tuple[int, Committee, Indices]]:
+        """Each block's first case, its pairs numbered from that case, and its counts of asked."""
+        n, n_experts = self.beliefs.shape
+        listed = self.available
+        starts = np.arange(n + 1) * self.experts.size if listed is None else listed.starts
+        asked_starts, wanted = self.asked.starts, np.isin(np.arange(n_experts), self.experts)
+        first = 0
+        while first < n:
+            end = max(int(np.searchsorted(starts, starts[first] + _BLOCK_PAIRS)) - 1, first + 1)
+            if listed is None:
+                case = np.repeat(np.arange(end - first), self.experts.size)
+                expert = np.tile(self.experts, end - first)
+            else:
+                span = slice(starts[first], starts[end])
+                case, expert = listed.case[span] - first, listed.expert[span]
+            span = slice(asked_starts[first], asked_starts[end])
+            before = np.diff(asked_starts[first : end + 1])
+            keep = wanted[expert] & (before < self.budget)[case]
+            if before.any():
+                cells = (self.asked.case[span] - first) * n_experts + self.asked.expert[span]
+                keep &= ~np.isin(case * n_experts + expert, cells)
+            yield first, Committee(case[keep], expert[keep], (end - first, n_experts)), before
+            first = end
+
+    def offers(self, first: int, pairs: Committee, before: Indices) -> Offers:
+        """A block's questions that are worth their toll, with the discounts of later ones."""
+        room = np.maximum(self.budget - before, 0)
+        value, at_stake = self.beliefs.values(first, pairs, np.minimum(room, pairs.sizes))
+        worth = value / self.divisor[pairs.expert]
+        useful = worth > self.toll[pairs.expert]
+        pairs, value, worth = pairs.subset(useful), value[useful], worth[useful]
+        order, starts = pairs.best_first(worth), pairs.starts
+
+        # Each answer settles a share of what is at stake, and leaves the rest to those after it.
+        left = running_products(starts, np.maximum(1 - value[order] / at_stake[pairs.case], 0))
+        earlier = before[pairs.case] + np.arange(order.size) - starts[pairs.case]
+        expert, most = pairs.expert[order].astype(np.int32), np.minimum(room, pairs.sizes)
+        return Offers(starts, expert, worth[order], left * self._novelty(earlier), most, False)
+
+    def _novelty(self, earlier: Indices) -> Floats:
+        """What one more vote adds to k / (1 + (k - 1) overlap), when k is ``earlier``."""
+        k = np.arange(1, self.beliefs.shape[1] + 1)
+        return np.diff(k / (1 + (k - 1) * self.overlap), prepend=0).take(earlier, mode="clip")

@@ -18,7 +18,7 @@ class Panel:
     Attributes
     ----------
     votes : Votes
-    labels : (n,) of 0 and 1
+    labels : (n,) class codes
     groups : (n,) each case's group or region
     accuracy : (groups, experts) each expert's chance of being right in each group
     features : (n, d), for `specialists` only
@@ -35,12 +35,16 @@ def crowd(
     n_cases: int,
     n_experts: int,
     *,
+    n_classes: int = 2,
     votes_per_case: float | None = None,
     difficulty: float = 0.5,
     workload_tail: float = 1.0,
     rng: Seed = None,
 ) -> Panel:
     """Experts who are right with probability U(0.55, 0.9), and tend to fail on the same cases.
+
+    Here and in the other panels, each case has a lure among the wrong classes. A wrong vote goes
+    to it with probability ``difficulty``, and otherwise to any wrong class.
 
     Parameters
     ----------
@@ -52,13 +56,16 @@ def crowd(
     workload_tail : float
         In a sparse crowd the j-th busiest expert is drawn in proportion to j ** -workload_tail.
     """
-    _check_size(n_cases, n_experts)
+    _check_size(n_cases, n_experts, n_classes)
     rng = np.random.default_rng(rng)
-    labels, groups = rng.integers(0, 2, n_cases), np.zeros(n_cases, np.intp)
+    labels, groups = rng.integers(0, n_classes, n_cases), np.zeros(n_cases, np.intp)
     accuracy = rng.uniform(0.55, 0.9, (1, n_experts))
     if votes_per_case is None:
         return Panel(
-            _everyone_votes(labels, groups, accuracy, difficulty, rng), labels, groups, accuracy
+            _everyone_votes(labels, groups, accuracy, difficulty, n_classes, rng),
+            labels,
+            groups,
+            accuracy,
         )
     mean = checks.as_number(votes_per_case, "votes_per_case", high=n_experts)
     workload = rng.permutation(n_experts) + 1.0
@@ -68,7 +75,9 @@ def crowd(
     cells = np.sort(case * n_experts + expert)
     case, expert = np.divmod(cells[np.diff(cells, prepend=-1) > 0], n_experts)
     right = _are_right(accuracy[0, expert], rng.standard_normal(n_cases)[case], difficulty, rng)
-    votes = Votes.from_triples(case, expert, right == labels[case], (n_cases, n_experts))
+    lures = _lures(n_cases, n_classes, rng)[case]
+    answers = _answers(right, labels[case], lures, difficulty, n_classes, rng)
+    votes = Votes.from_triples(case, expert, answers, (n_cases, n_experts), n_classes=n_classes)
     return Panel(votes, labels, groups, accuracy)
 
 
@@ -76,6 +85,7 @@ def biased_panel(
     n_cases: int = 1000,
     against: tuple[int, int] = (6, 14),
     *,
+    n_classes: int = 2,
     difficulty: float = 0.5,
     labels: Any = None,
     groups: Any = None,
@@ -85,45 +95,59 @@ def biased_panel(
 
     An expert is right with probability p ~ U(0.6, 1) on the group they favour and q ~ U(0.6, p) on
     the other. The paper's experts are independent: ``difficulty=0``. Give ``labels`` and ``groups``
-    (0 or 1 for each of the ``n_cases``) to put the panel on real cases.
+    (0 or 1) for each of the ``n_cases`` to put the panel on real cases.
     """
-    _check_size(n_cases, sum(against))
+    _check_size(n_cases, sum(against), n_classes)
     rng = np.random.default_rng(rng)
     favoured = rng.uniform(0.6, 1, sum(against))
     slighted = np.repeat([0, 1], against) == np.arange(2)[:, None]
     accuracy = np.where(slighted, rng.uniform(0.6, favoured), favoured)
     labels, groups = (
-        rng.integers(0, 2, n_cases) if given is None else checks.as_indices(given, name, 2)
-        for name, given in [("labels", labels), ("groups", groups)]
+        rng.integers(0, size, n_cases) if given is None else checks.as_indices(given, name, size)
+        for name, given, size in [("labels", labels, n_classes), ("groups", groups, 2)]
     )
     checks.check_length(labels, "labels", n_cases)
     checks.check_length(groups, "groups", n_cases)
     return Panel(
-        _everyone_votes(labels, groups, accuracy, difficulty, rng), labels, groups, accuracy
+        _everyone_votes(labels, groups, accuracy, difficulty, n_classes, rng),
+        labels,
+        groups,
+        accuracy,
     )
 
 
 def specialists(
-    n_cases: int, n_regions: int = 4, *, n_features: int = 2, skill: float = 0.95, rng: Seed = None
+    n_cases: int,
+    n_regions: int = 4,
+    *,
+    n_classes: int = 2,
+    n_features: int = 2,
+    skill: float = 0.95,
+    rng: Seed = None,
 ) -> Panel:
     """An expert per region, right with probability ``skill`` there and guessing elsewhere.
 
     Features are standard normal, a case's region is the nearest of some random centres, and the
     label is independent of both.
     """
-    _check_size(n_cases, n_regions)
+    _check_size(n_cases, n_regions, n_classes)
     rng = np.random.default_rng(rng)
     centres = rng.standard_normal((n_regions, checks.as_count(n_features, "n_features", 1)))
     features = rng.standard_normal((n_cases, n_features))
     groups = np.argmax(features @ centres.T - (centres**2).sum(axis=1) / 2, axis=1)
-    labels = rng.integers(0, 2, n_cases)
-    accuracy = np.where(np.eye(n_regions), checks.as_number(skill, "skill", high=1), 0.5)
+    labels = rng.integers(0, n_classes, n_cases)
+    accuracy = np.where(np.eye(n_regions), checks.as_number(skill, "skill", high=1), 1 / n_classes)
     return Panel(
-        _everyone_votes(labels, groups, accuracy, 0.0, rng), labels, groups, accuracy, features
+        _everyone_votes(labels, groups, accuracy, 0.0, n_classes, rng),
+        labels,
+        groups,
+        accuracy,
+        features,
     )
 
 
-def _check_size(n_cases: int, n_experts: int) -> None:
+def _check_size(n_cases: int, n_experts: int, n_classes: int) -> None:
+    checks.as_n_classes(n_classes)
     checks.check_limit(checks.as_count(n_cases, "n_cases", 1), checks.MAX_CASES, "cases")
     checks.check_limit(checks.as_count(n_experts, "n_experts", 1), checks.MAX_EXPERTS, "experts")
 
@@ -140,12 +164,40 @@ def _are_right(
     return np.sqrt(difficulty) * hardness + np.sqrt(1 - difficulty) * own < threshold
 
 
+def _lures(n_cases: int, n_classes: int, rng: np.random.Generator) -> Indices:
+    """How many classes past its label, round the circle, each case's lure lies."""
+    return np.ones(n_cases, np.intp) if n_classes == 2 else rng.integers(1, n_classes, n_cases)
+
+
+def _answers(
+    right: np.ndarray,
+    labels: Indices,
+    lures: Indices,
+    difficulty: float,
+    n_classes: int,
+    rng: np.random.Generator,
+) -> np.ndarray:
+    if n_classes == 2:
+        return right == labels
+    stray = rng.integers(1, n_classes, right.shape)
+    miss = np.where(rng.random(right.shape, np.float32) < difficulty, lures, stray)
+    return (labels + miss * ~right) % n_classes
+
+
 def _everyone_votes(
-    labels: Indices, groups: Indices, accuracy: Floats, difficulty: float, rng: np.random.Generator
+    labels: Indices,
+    groups: Indices,
+    accuracy: Floats,
+    difficulty: float,
+    n_classes: int,
+    rng: np.random.Generator,
 ) -> Votes:
     checks.check_limit(labels.size * accuracy.shape[1], checks.MAX_CELLS, "simulated votes")
-    hardness = rng.standard_normal((labels.size, 1))
-    return Votes.from_blocks(
-        _are_right(accuracy, hardness[rows], difficulty, rng, groups[rows]) == labels[rows, None]
-        for rows in row_ranges(labels.size, accuracy.shape[1])
-    )
+    hardness, lures = rng.standard_normal((labels.size, 1)), _lures(labels.size, n_classes, rng)
+
+    def block(rows: slice) -> np.ndarray:
+        right = _are_right(accuracy, hardness[rows], difficulty, rng, groups[rows])
+        return _answers(right, labels[rows, None], lures[rows, None], difficulty, n_classes, rng)
+
+    blocks = map(block, row_ranges(labels.size, accuracy.shape[1]))
+    return Votes.from_blocks(blocks, n_classes=n_classes)

@@ -35,38 +35,58 @@ def _memberships(n: int, k: int) -> st.SearchStrategy[np.ndarray]:
 
 @st.composite
 def problem_arguments(
-    draw: st.DrawFn, max_cases: int = 12, max_experts: int = 5, max_regions: int = 3, **fixed: Any
+    draw: st.DrawFn,
+    max_cases: int = 12,
+    max_experts: int = 5,
+    max_regions: int = 3,
+    max_classes: int = 2,
+    **fixed: Any,
 ) -> dict[str, Any]:
     """Keyword arguments for `Problem`, as plain arrays, over all its options.
 
-    ``fixed`` pins arguments, as in ``problem_arguments(coding="paper", ridge=0.0)``.
+    ``fixed`` pins arguments, as in ``problem_arguments(coding="paper", ridge=0.0)``. Given
+    ``max_classes`` above 2, or ``n_classes``, they include the classes, evidence and signals.
     """
     n, experts = draw(st.integers(1, max_cases)), draw(st.integers(1, max_experts))
-    hard = st.sampled_from([0.0, 1.0])
-    vote = draw(
-        st.sampled_from([hard, hard | st.just(np.nan), hard | st.just(np.nan) | _numbers(0, 1)])
-    )
     arguments: dict[str, Any] = {}
 
     def choose(name: str, strategy: st.SearchStrategy[Any]) -> Any:
         arguments[name] = fixed.pop(name) if name in fixed else draw(strategy)
         return arguments[name]
 
+    def shares(*shape: int) -> st.SearchStrategy[np.ndarray]:
+        return arrays(float, shape, elements=_numbers(0, 1))
+
+    classes, evidence, signals = 2, fixed.get("evidence"), fixed.get("signals")
+    if max_classes > 2 or "n_classes" in fixed:
+        as_paper = fixed.get("coding") == "paper"
+        classes = choose("n_classes", st.integers(2, 2 if as_paper else max_classes))
+        tables = st.nothing() if as_paper else shares(experts, classes, classes)
+        evidence = choose("evidence", st.none() | tables)
+        signals = choose("signals", st.none() | shares(n, 1, classes) | shares(n, 2, classes))
+    hard, absent = st.integers(0, classes - 1), st.just(np.nan)
+    soft = _numbers(0, 1) if classes == 2 else hard
+    vote = draw(st.sampled_from([hard, hard | absent, hard | absent | soft]))
     choose("votes", arrays(float, (n, experts), elements=vote, fill=st.nothing()))
-    choose("labels", arrays(np.intp, n, elements=st.integers(0, 1), fill=st.nothing()))
-    classifier = choose("classifier", st.none() | arrays(float, n, elements=_numbers(0, 1)))
+    choose("labels", arrays(np.intp, n, elements=hard, fill=st.nothing()))
+    probabilities = shares(n) if classes == 2 else _memberships(n, classes)
+    classifier = choose("classifier", st.none() | probabilities)
     regions = st.integers(1, max_regions).flatmap(lambda k: _memberships(n, k))
     membership = choose("membership", st.none() | regions)
-    k, m = 1 if membership is None else membership.shape[1], experts + (classifier is not None)
+    k = 1 if membership is None else membership.shape[1]
+    m = experts + (0 if signals is None else signals.shape[1]) + (classifier is not None)
 
     def per_member(high: float) -> st.SearchStrategy[Any]:
         return _numbers(0, high) | arrays(float, m, elements=_numbers(0, high))
 
-    choose("coding", st.sampled_from(["signed", "paper"]))
+    choose(
+        "coding", st.sampled_from(["signed", "paper"][: 1 + (classes == 2 and evidence is None)])
+    )
     choose("scale", st.none() | _numbers(0.25, 8))
     choose("intercept", st.sampled_from([None, False, True]))
     choose("sample_weight", st.none() | arrays(float, n, elements=_numbers(0, 5)).filter(np.any))
-    choose("offset", st.none() | arrays(float, n, elements=_numbers(-5, 5)))
+    per_case = n if classes == 2 else (n, classes)
+    choose("offset", st.none() | arrays(float, per_case, elements=_numbers(-5, 5)))
     choose("costs", st.none() | per_member(0.5))
     choose("ridge", st.just(0.0) | per_member(1) | st.sampled_from([1e-4, 100.0]))
     choose("prior", st.just(0.0) | per_member(1) | arrays(float, (k, m), elements=_numbers(0, 1)))
@@ -81,7 +101,9 @@ def problems(draw: st.DrawFn, **options: Any) -> Problem:
 
 
 def _build(arguments: dict[str, Any], layout: str) -> Problem:
-    stored: dict[str, Any] = {"votes": Votes.from_matrix(arguments["votes"], layout=layout)}
+    n_classes = arguments.get("n_classes", 2)
+    votes = Votes.from_matrix(arguments["votes"], n_classes=n_classes, layout=layout)
+    stored: dict[str, Any] = {"votes": votes}
     return Problem(**arguments | stored)
 
 

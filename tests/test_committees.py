@@ -27,16 +27,20 @@ def crowd():
 
 
 @settings(max_examples=200)
-@given(problems(), st.booleans())
+@given(problems() | problems(max_classes=8), st.booleans())
 def test_asking_in_turn_always_reaches_the_full_decision(problem, with_ties):
     deferrer = Deferrer.of(problem, solve(problem))
     if with_ties:
-        deferrer = replace(deferrer, weights=np.full(problem.shape, 0.1), intercept=0.0)
-    context = problem.classifier, problem.membership, problem.offset
+        intercept = 0 * deferrer.intercept
+        deferrer = replace(deferrer, weights=np.full(problem.shape, 0.1), intercept=intercept)
+    cases = problem.votes, problem.classifier, problem.membership, problem.offset
     full = problem.scores(problem.pack(deferrer.weights))
-    scores = deferrer.scores(problem.votes, *context)
+    scores = deferrer.scores(*cases, signals=problem.signals)
     assert_allclose(scores, full + deferrer.intercept - (problem.fixed_intercept or 0), atol=1e-11)
-    assert_array_equal(ask_in_turn(deferrer, problem.votes, *context).decisions, scores > 0)
+    assert_array_equal(
+        ask_in_turn(deferrer, *cases, signals=problem.signals).decisions,
+        scores > 0 if problem.n_classes == 2 else scores.argmax(axis=1),
+    )
 
 
 def test_asking_in_turn_stops_as_soon_as_it_can():

@@ -92,7 +92,7 @@ def test_the_convex_variant_matches_cvxpy(method):
 
     objective = (
         loss(WITH_ONES @ theta)
-        + 0.5 * loss(formulas.A @ x + 0.8 * WITH_ONES @ theta)
+        + 0.5 * loss((formulas.A[:, 1] - formulas.A[:, 0]) @ x + 0.8 * WITH_ONES @ theta)
         + 0.005 * cp.sum_squares(theta)
     )
     optimum = cp.Problem(cp.Minimize(objective), [formulas.lower <= x, x <= formulas.upper]).solve(

@@ -12,7 +12,11 @@ from tests.oracles import Formulas
 
 
 def in_layout(arguments, layout):
-    changes = {"votes": Votes.from_matrix(arguments["votes"], layout=layout)}
+    changes = {
+        "votes": Votes.from_matrix(
+            arguments["votes"], n_classes=arguments.get("n_classes", 2), layout=layout
+        )
+    }
     if layout == "sparse" and arguments.get("membership") is not None:
         changes["membership"] = sparse.coo_array(arguments["membership"])
     return Problem(**arguments | changes)
@@ -31,12 +35,13 @@ def assert_matches_formulas(arguments):
         hessian = formulas.hessian(x)
         assert_allclose(problem.hessian(x), hessian, rtol=1e-9, atol=1e-10)
         assert_allclose(problem.at(x).diagonal, hessian.diagonal(), rtol=1e-9, atol=1e-10)
-        exact = formulas.smoothness()
-        assert exact * (1 - 1e-13) <= problem.smoothness <= exact * 1.002 + 1e-15
+        exact = min(formulas.smoothness(), problem.smoothness_bound)
+        assert exact * (1 - 1e-13) - 1e-20 <= problem.smoothness <= exact * 1.002 + 1e-13
+        assert np.linalg.eigvalsh(hessian)[-1] <= problem.smoothness * (1 + 1e-12) + 1e-20
 
 
 @settings(max_examples=200)
-@given(problem_arguments())
+@given(problem_arguments() | problem_arguments(max_classes=8))
 def test_small_problems_match_the_formulas(arguments):
     assert_matches_formulas(arguments)
 
@@ -47,14 +52,18 @@ def test_awkward_problems_match_the_formulas():
 
 
 @pytest.mark.parametrize("options", [{"n_experts": 40}, {"n_experts": 150, "votes_per_case": 9}])
-@pytest.mark.parametrize("k", [1, 3])
-def test_problems_of_many_chunks_match_the_formulas(options, k):
-    rng, n = np.random.default_rng(0), 20_011
-    panel = simulate.crowd(n, rng=0, **options)
+@pytest.mark.parametrize(
+    ("k", "n_classes", "with_evidence"), [(1, 2, False), (3, 2, True), (1, 5, False), (2, 3, True)]
+)
+def test_problems_of_many_chunks_match_the_formulas(options, k, n_classes, with_evidence):
+    rng, n, experts = np.random.default_rng(0), 20_011 // (n_classes - 1), options["n_experts"]
+    panel = simulate.crowd(n, rng=0, n_classes=n_classes, **options)
     arguments = {
-        "classifier": rng.random(n),
+        "n_classes": n_classes,
+        "classifier": rng.dirichlet(np.ones(n_classes), n),
         "membership": rng.dirichlet(np.ones(k), n),
-        "offset": rng.normal(size=n),
+        "offset": rng.normal(size=(n, n_classes)),
+        "evidence": rng.random((experts, n_classes, n_classes)) if with_evidence else None,
     }
     assert_matches_formulas({"votes": panel.votes.to_matrix(), "labels": panel.labels} | arguments)
 

@@ -25,7 +25,7 @@ def iterates_of(problem, method, steps, **options):
 
 
 @settings(max_examples=150)
-@given(problems())
+@given(problems() | problems(max_classes=8))
 def test_auto_converges_and_cvxpy_agrees(problem):
     result = solve(problem, tol=1e-10)
     assert result.converged
@@ -114,7 +114,7 @@ def test_a_failure_of_cvxpy_is_reported(panel, monkeypatch):
     def fail(*_, **__):
         raise cvxpy.SolverError
 
-    monkeypatch.setattr(cvxpy.Problem, "solve", fail)
+    monkeypatch.setattr(cvxpy.Problem, "get_problem_data", fail)
     with pytest.warns(ConvergenceWarning, match="CLARABEL failed"):
         assert solve(panel, "cvxpy").objective == panel.value(panel.centre)
 

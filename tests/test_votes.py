@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from numpy.testing import assert_array_equal
+from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 
 from pgdefer import Problem, Votes, simulate
@@ -50,6 +50,31 @@ def test_take_and_flip(matrix, layout):
     )
 
 
+@given(matrices(), LAYOUTS, st.sampled_from([2, 2, 3, 8, 300]), st.integers(0, 9))
+def test_tables_of_any_classes_keep_multiply_and_count_their_votes(matrix, layout, n_classes, seed):
+    rng = np.random.default_rng(seed)
+    if n_classes > 2:
+        matrix = matrix[:40, :5] * 0 + rng.integers(n_classes, size=matrix[:40, :5].shape)
+        answers = 1.0 * (matrix[..., None] == np.arange(n_classes))
+    else:
+        answers = np.nan_to_num(np.maximum((2 * matrix[..., None] - 1) * [-1, 1], 0))
+    options, (n, experts) = {"n_classes": n_classes, "layout": layout}, matrix.shape
+    votes = Votes.from_matrix(matrix, **options)
+    for same in (
+        votes[np.arange(n)],
+        Votes.from_triples(*votes.triples(), matrix.shape, **options),
+        Votes.from_blocks(np.array_split(matrix, 2), **options),
+    ):
+        assert same.n_classes == n_classes
+        assert_array_equal(same.to_matrix(), matrix)
+    weights, table = rng.random(experts), rng.random((experts, n_classes, n_classes))
+    labels, shares = rng.integers(n_classes, size=n), rng.random((n, 3))
+    assert_allclose(votes.sums(), answers.sum(axis=1))
+    assert_allclose(votes.sums(weights, table), np.tensordot(answers * weights[:, None], table))
+    assert_allclose(votes.counts(shares), np.tensordot(answers, shares, (0, 0)))
+    assert_allclose(votes.counts(labels), np.tensordot(answers, np.eye(n_classes)[labels], (0, 0)))
+
+
 def test_memory_follows_the_votes_cast():
     dense = simulate.crowd(2000, 100, rng=0).votes
     wide = simulate.crowd(2000, 100_000, votes_per_case=8, rng=0).votes
@@ -90,6 +115,11 @@ def test_every_kind_of_array_reads_alike(given_as):
     ("build", "cause"),
     [
         (lambda: Votes.from_matrix([[0, -1]]), "case 0 has -1 from expert 1"),
+        (lambda: Votes.from_matrix([[0, 2]]), "given n_classes"),
+        (lambda: Votes.from_matrix([[0, 3]], n_classes=3), "from 0 to 2 or NaN, but case 0 has 3"),
+        (lambda: Votes.from_matrix([[0.5]], n_classes=3), "whole number"),
+        (lambda: Votes.from_triples([0], [0], [1.5], (1, 1), n_classes=3), r"vote\[0\] is 1.5"),
+        (lambda: Votes.from_matrix([[0]], n_classes=1001), "classes is past the limit"),
         (lambda: Votes.from_matrix([[np.inf]]), "has inf"),
         (lambda: Votes.from_matrix([["yes"]]), "real numbers"),
         (lambda: Votes.from_matrix([[1, 0], [1]]), "rectangular"),

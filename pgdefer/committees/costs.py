@@ -67,7 +67,9 @@ def cost_path(
         priced = problem.replace(costs=checks.as_number(multiplier, "a multiplier") * problem.costs)
         result = solve(priced, tol=tol, start=path[-1].result if path else None)
         deferrer = Deferrer.of(priced, result, pooled=0.0)
-        in_turn = ask_in_turn(deferrer, recorded, *context, available=pairs, costs=prices)
+        in_turn = ask_in_turn(
+            deferrer, recorded, *context, signals=cases.signals, available=pairs, costs=prices
+        )
         regions = deferrer.regions(cases.membership, cases.n_cases)
         asked = pairs.subset(regions.blend(result.weights, pairs.case, pairs.expert) > 0)
         accuracy = float(np.sum(q[in_turn.decisions == cases.labels]))

@@ -111,6 +111,11 @@ class Committee:
         found = np.searchsorted(cells[:-1], wanted)
         return np.where(cells[found] == wanted, np.append(vote, np.nan)[found], np.nan)
 
-    def restrict(self, votes: Any) -> Votes:
-        """The votes of these pairs alone."""
-        return Votes.from_triples(self.case, self.expert, self.answers(votes), self.shape)
+    def restrict(self, votes: Any, n_classes: int | None = None) -> Votes:
+        """The votes of these pairs alone. A matrix of more than two classes needs their number."""
+        votes = as_votes(votes, n_classes)
+        return self.with_answers(self.answers(votes), votes.n_classes)
+
+    def with_answers(self, answers: Floats, n_classes: int) -> Votes:
+        """The table in which each pair gave this vote, or none for NaN."""
+        return Votes.from_triples(self.case, self.expert, answers, self.shape, n_classes=n_classes)

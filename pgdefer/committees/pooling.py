@@ -1,11 +1,13 @@
 """What the experts have in common: one shared weight, and each one's record against the crowd's."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from ..core.checks import Floats
+from ..core.design import coded_sums
 from ..core.problem import Problem
+from ..core.votes import Votes
 from ..solvers import solve_quietly
 
 # An expert's record counts as much as the crowd's once it is this long.
@@ -14,7 +16,7 @@ PRIOR_VOTES = 10
 
 class Pooled(NamedTuple):
     shared: float
-    classifier: Floats  # its own weight, or empty
+    classifier: Floats  # the weights of the signals and the classifier, if any
 
     def weights(self, shape: Floats) -> Floats:
         """Each member's weight, if the experts share theirs in these proportions."""
@@ -22,7 +24,7 @@ class Pooled(NamedTuple):
 
 
 def pooled_prior(problem: Problem) -> Floats:
-    """(m,) weights for a ridge to pull toward: one shared by all experts, then the classifier's."""
+    """(m,) weights for a ridge to pull toward: one shared by all experts, then the others'."""
     return pooled_fit(problem).weights(np.ones(problem.votes.shape[1]))
 
 
@@ -31,28 +33,26 @@ def pooled_fit(problem: Problem, tallies: Floats | None = None) -> Pooled:
 
     ``tallies`` replaces each case's sum of coded votes, for experts who share it unequally.
     """
-    n_experts, most = problem.votes.shape[1], max(problem.votes.most_per_case, 1)
-    plain = Problem(problem.votes, problem.labels, problem.classifier, problem.coding, 1.0, False)
+    n, most = problem.n_cases, max(problem.votes.most_per_case, 1)
     if tallies is None:
-        tallies = plain.scores(np.arange(problem.shape[1]) < n_experts)
-    # The mean of the coded votes acts as one soft vote, on a scale that restores their sum.
-    coded = [tallies / most]
-    if problem.classifier is not None:
-        coded.append(plain.scores(np.arange(n_experts + 1) == n_experts) / most)
-    scale = problem.scale * most
+        tallies = coded_sums(problem.votes, problem.coder)
+    # The mean of the coded votes acts as one signal, on a scale that restores their sum.
+    signals = np.stack([tallies, *problem.members.others(problem.coder)], axis=1) / most
+    if problem.n_classes == 2:
+        signals = np.stack([-signals, signals], axis=2)
     merged = Problem(
-        np.clip((np.column_stack(coded) + 1) / 2, 0, 1),
+        Votes.from_triples([], [], [], (n, 0), n_classes=problem.n_classes),
         problem.labels,
-        scale=scale,
+        signals=np.clip(signals, 0, 1),
+        scale=problem.scale * most,
         intercept=problem.learns_intercept,
         sample_weight=problem.sample_weight,
         offset=problem.offset + (problem.fixed_intercept or 0.0),
         # As much as one case's worth of doubt, so that separable data gives a moderate weight.
         ridge=1 / effective_size(problem),
     )
-    result = solve_quietly(merged)
-    shared, own = float(result.weights[0, 0]), result.weights[0, 1:]
-    return Pooled(shared, own)
+    weights = solve_quietly(merged).weights[0]
+    return Pooled(float(weights[0]), weights[1:])
 
 
 def records(problem: Problem) -> tuple[Floats, Floats]:
@@ -60,18 +60,20 @@ def records(problem: Problem) -> tuple[Floats, Floats]:
 
     A soft vote is partly right. Weighted cases count so that they sum to the effective sample size.
     """
-    labels, membership = problem.labels, problem.membership
-    counts = problem.sample_weight * effective_size(problem)
+    from scipy.sparse import csr_array
 
-    def coded_sums(coding: str) -> Floats:
-        # At zero, with every label 0, the gradient is half the weighted sum of the coded votes.
-        blank = Problem(problem.votes, 0 * labels, None, coding, 2.0, False, membership)
-        sums = [blank.reweighted(counts * (labels == y)).at(blank._lower).gradient for y in (0, 1)]
-        return np.reshape(sums, (2, *blank.shape))
-
-    yes = coded_sums("paper")
-    no = np.maximum(yes - coded_sums("signed"), 0)
-    return np.stack([no[0], yes[1]]), yes + no
+    (n, n_experts), k, labels = problem.votes.shape, problem.shape[0], problem.labels
+    case, expert, vote = problem.votes.triples()
+    right = problem.coder.rightness(expert, vote, labels[case])
+    phi = csr_array(np.ones((n, 1))) if k == 1 else problem.membership
+    counts = (problem.sample_weight * effective_size(problem))[case]
+    places = case, labels[case] * n_experts + expert
+    sums = [
+        (phi.T @ csr_array((counts * share, places), (n, problem.n_classes * n_experts))).toarray()
+        for share in (right, 1.0)
+    ]
+    right, seen = np.reshape(sums, (2, k, problem.n_classes, n_experts)).transpose(0, 2, 1, 3)
+    return right, seen
 
 
 def effective_size(problem: Problem) -> float:
@@ -82,8 +84,8 @@ def effective_size(problem: Problem) -> float:
 def skills(problem: Problem) -> tuple[Floats, float]:
     """The weight that each expert would earn alone, (k, experts), and that of a typical one.
 
-    It is the log-odds of their accuracy over the scale. Accuracy in a region is shrunk toward the
-    expert's own, and that toward the crowd's.
+    It is the log-odds of their being right to their giving any one wrong answer, over the scale.
+    Accuracy in a region is shrunk toward the expert's own, and that toward the crowd's.
     """
     right, seen = (counts.sum(axis=0) for counts in records(problem))
     crowd = (right.sum() + 1) / (seen.sum() + 2)
@@ -91,6 +93,8 @@ def skills(problem: Problem) -> tuple[Floats, float]:
     local = (
         (right + PRIOR_VOTES * overall) / (seen + PRIOR_VOTES) if len(seen) > 1 else overall[None]
     )
-    return np.log(local / (1 - local)) / problem.scale, float(
-        np.log(crowd / (1 - crowd)) / problem.scale
-    )
+
+    def weight(accuracy: Any) -> Any:
+        return np.log(accuracy * (problem.n_classes - 1) / (1 - accuracy)) / problem.scale
+
+    return weight(local), float(weight(crowd))

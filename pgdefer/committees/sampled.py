@@ -7,7 +7,6 @@ import numpy as np
 
 from ..core import checks
 from ..core.checks import Floats, Indices, Seed
-from ..core.problem import CODINGS
 from .deferrer import Deferrer
 from .pairs import MAX_PAIRS, Committee
 
@@ -18,7 +17,7 @@ class SampledCommittee:
 
     Attributes
     ----------
-    draws : (n, size) members, the classifier being the last; -1 where nobody has any weight
+    draws : (n, size) members, numbered as the weights are; -1 where nobody has any weight
     total_weight : (n,) |D|_1 over the members available
     """
 
@@ -39,26 +38,35 @@ class SampledCommittee:
             np.unique(pairs.case * pairs.shape[1] + pairs.expert, return_index=True)[1]
         )
 
-    def scores(self, votes: Any, classifier: Any = None, offset: Any = None) -> Floats:
-        """An unbiased estimate of the full score, from the votes of those drawn."""
-        deferrer, n = self.deferrer, len(self.draws)
-        pairs, is_expert = self._expert_draws()
-        drawn = np.full(self.draws.shape, np.nan)
-        if deferrer.has_classifier:
-            drawn[:] = checks.as_vector(classifier, "classifier", n, 0, 1)[:, None]
-        drawn[is_expert] = pairs.answers(votes)
-        shift = deferrer.intercept + (
-            0 if offset is None else checks.as_vector(offset, "offset", n)
-        )
-        return deferrer.scale * self.total_weight * deferrer.coded(drawn).mean(axis=1) + shift
+    def scores(
+        self, votes: Any, classifier: Any = None, offset: Any = None, *, signals: Any = None
+    ) -> Floats:
+        """An unbiased estimate of the full scores, from the votes of those drawn."""
+        deferrer, coder = self.deferrer, self.deferrer.coder
+        members = deferrer.members(votes, classifier, None, offset, signals)
+        pairs, _ = self._expert_draws()
+        answers = pairs.answers(members.votes)
+        sums = np.zeros(pairs.shape[:1] + np.shape(deferrer.intercept))
+        np.add.at(sums, pairs.case, coder.of_votes(pairs.expert, answers))
+        for member, u in enumerate(members.others(coder), deferrer.n_experts):
+            sums += (u.T * (self.draws == member).sum(axis=1)).T
+        shift = deferrer.intercept + (0 if members.offset is None else members.offset)
+        return (sums.T * self.total_weight).T * (deferrer.scale / self.draws.shape[1]) + shift
 
     def flip_bound(self, full_scores: Any) -> Floats:
-        """Hoeffding's bound on the chance that each decision differs from the full vote's."""
-        scores = checks.as_vector(full_scores, "full_scores", len(self.draws))
-        width = self.deferrer.scale * self.total_weight * (1 - CODINGS[self.deferrer.coding].no)
+        """Hoeffding's bound on the chance that each decision differs from the full vote's.
+
+        Past two classes it is summed over the rivals of the best one.
+        """
+        deferrer, (n, size) = self.deferrer, self.draws.shape
+        shape, axes = (n, *np.shape(deferrer.intercept)), "cases, and classes past two"
+        scores = checks.as_table(full_scores, "full_scores", shape, axes, -np.inf, np.inf)
+        ranked = np.sort(scores.reshape(n, -1))
+        leads = ranked if scores.ndim == 1 else ranked[:, -1:] - ranked[:, :-1]
+        width = deferrer.scale * self.total_weight * deferrer.coder.span
         with np.errstate(divide="ignore", over="ignore", invalid="ignore"):
-            bound = np.exp(-2 * self.draws.shape[1] * (scores / width) ** 2)
-        return np.where(width > 0, bound, 0.0)
+            bound = np.exp(-2 * size * (leads / width[:, None]) ** 2).sum(axis=1)
+        return np.where(width > 0, np.minimum(bound, 1), 0.0)
 
 
 def sampled_committee(
@@ -66,15 +74,16 @@ def sampled_committee(
 ) -> SampledCommittee:
     """Draw ``size`` available members per case, with replacement, in proportion to D.
 
-    ``available`` is as for `Committee.of`; the classifier always is.
+    ``available`` is as for `Committee.of`; the signals and the classifier always are.
     """
     size = checks.as_count(size, "size", 1)
     pairs = Committee.of(available, deferrer.n_experts)
     n, case, member, starts = pairs.shape[0], pairs.case, pairs.expert, pairs.starts
     checks.check_limit(n * size, MAX_PAIRS, "draws")
-    if deferrer.has_classifier:
-        case = np.insert(case, starts[1:], np.arange(n))
-        member = np.insert(member, starts[1:], deferrer.n_experts)
+    others = np.arange(deferrer.n_experts, deferrer.weights.shape[1])
+    places = np.repeat(starts[1:], others.size)
+    case = np.insert(case, places, np.repeat(np.arange(n), others.size))
+    member = np.insert(member, places, np.tile(others, n))
     weight = deferrer.regions(membership, n).blend(deferrer.weights, case, member)
     case, member, weight = case[weight > 0], member[weight > 0], weight[weight > 0]
     total, counts = checks.sums_by(case, weight, n), np.bincount(case, minlength=n)

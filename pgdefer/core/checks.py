@@ -15,6 +15,8 @@ Seed = int | np.random.Generator | None
 
 MAX_CASES = 10**9
 MAX_EXPERTS = 10**7
+MAX_CLASSES = 1000
+MAX_EVIDENCE = 5 * 10**8
 MAX_WEIGHTS = 5 * 10**7
 MAX_CELLS = 2 * 10**10
 # Squares and sums of numbers this large are still finite in float64.
@@ -89,6 +91,36 @@ def as_vector(
     check_length(array, name, length, per)
     check_range(array, name, low, high)
     return array.astype(float)
+
+
+def as_table(
+    values: Any, name: str, shape: tuple[int, ...], axes: str, low: float, high: float
+) -> np.ndarray:
+    """An array of this shape with numbers in [low, high]. It may be the caller's own."""
+    array = as_numbers(values, name)
+    if array.shape != shape:
+        raise ValueError(f"{name} must have the shape ({axes}) = {shape}, not {array.shape}")
+    check_range(array, name, low, high)
+    return array
+
+
+def as_n_classes(n_classes: Any) -> int:
+    count = as_count(n_classes, "n_classes", 2)
+    check_limit(count, MAX_CLASSES, "classes")
+    return count
+
+
+def check_codes(array: np.ndarray, name: str, n_classes: int) -> None:
+    """Refuse anything but the whole numbers below ``n_classes``, naming the first offender."""
+    if array.dtype.kind == "b" or not array.size:
+        return
+    if 0 <= array.min() <= array.max() < n_classes and (
+        array.dtype.kind != "f" or (array == np.floor(array)).all()
+    ):
+        return
+    place = np.argmax(~np.isin(array, np.arange(n_classes)))
+    allowed = "0 or 1" if n_classes == 2 else f"a whole number from 0 to {n_classes - 1}"
+    raise ValueError(f"{name} must be {allowed}, but {name}[{place}] is {array[place]}")
 
 
 def as_per_expert(values: Any, name: str, n_experts: int, high: float) -> Floats:

@@ -1,5 +1,6 @@
 """Dropout of experts' votes, as an average over fixed masks, which keeps the problem convex."""
 
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -17,7 +18,7 @@ def with_dropout(problem: Problem, rate: Any, n_masks: int | None = 8, rng: Seed
     """The problem whose loss is the mean over copies of the cases, each with some votes hidden.
 
     Copy c of case i is case ``c * n + i``, so per-case arrays such as groups extend with
-    ``np.resize(groups, new.n_cases)``. The classifier is never hidden, and the votes that remain
+    ``np.resize(groups, new.n_cases)``. Only votes are ever hidden, and the votes that remain
     are not rescaled, just as when an expert is absent.
 
     Parameters
@@ -43,16 +44,11 @@ def with_dropout(problem: Problem, rate: Any, n_masks: int | None = 8, rng: Seed
     else:
         generator, chances = np.random.default_rng(rng), np.full(copies, 1 / copies)
         masks = (generator.random(vote.size) >= rates[expert] for _ in range(copies))
+    as_listed = partial(Votes.from_triples, n_classes=problem.n_classes, layout="sparse")
     votes = Votes.from_blocks(
-        Votes.from_triples(case[kept], expert[kept], vote[kept], (n, n_experts), layout="sparse")
-        for kept in masks
+        as_listed(case[kept], expert[kept], vote[kept], (n, n_experts)) for kept in masks
     )
-    original, membership = np.tile(np.arange(n), copies), problem.membership
-    return problem.replace(
-        votes=votes,
-        labels=problem.labels[original],
-        classifier=None if problem.classifier is None else problem.classifier[original],
-        membership=None if membership is None else membership[original],
-        sample_weight=np.outer(chances, problem.cost_weight).ravel(),
-        offset=problem.offset[original],
-    ).reweighted(np.outer(chances, problem.sample_weight).ravel())
+    copied = problem.take(
+        np.tile(np.arange(n), copies), np.outer(chances, problem.cost_weight).ravel()
+    )
+    return copied.replace(votes=votes).reweighted(np.outer(chances, problem.sample_weight).ravel())

@@ -2,15 +2,18 @@
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, replace
-from functools import cache
+from functools import cache, cached_property
+from typing import Any
 
 import numpy as np
 
-from ..kernels.packing import ABSENT, SOFT
-from ..kernels.sweep import TILE, WINDOW
+from ..kernels.logistic import TILE
+from ..kernels.passes import WINDOW
 from .checks import Flags, Floats, Indices
+from .coding import leanings
 
 Triples = tuple[Indices, Indices, Floats]
+ABSENT, SOFT = 2, 3  # the kinds of a two-class cell, after its answers
 _VOTE_OF_KIND = np.array([0.0, 1.0, np.nan])
 _CELLS_AT_ONCE = 1 << 22
 
@@ -51,7 +54,7 @@ def _pack(kinds: np.ndarray, radix: int, digits: int, codes: np.ndarray) -> None
 
 @dataclass(frozen=True)
 class Dense:
-    """Hard votes as class codes, several to a byte, and a column of floats per soft expert."""
+    """Two classes: hard votes several to a byte, and a column of floats per soft expert."""
 
     codes: np.ndarray  # (tiles, n, TILE)
     radix: int  # 3 if a hard expert ever abstains, or else 2
@@ -113,6 +116,45 @@ class Dense:
     def take(self, cases: Indices) -> "Dense":
         return replace(self, codes=self.codes.take(cases, 1), soft=self.soft.take(cases, 1))
 
+    def _answers_in_codes(self) -> Floats:
+        """(codes, digits * 2): 1 where a byte holds that answer in that digit."""
+        kinds = digits_of_codes(self.radix, self.digits)
+        return 1.0 * (kinds[..., None] == np.arange(2)).reshape(len(kinds), -1)
+
+    def _bytes(self) -> Iterator[tuple[np.ndarray, Indices]]:
+        """Each column of bytes, with its experts."""
+        for byte, start in enumerate(range(0, self.hard_experts.size, self.digits)):
+            experts = self.hard_experts[start : start + self.digits]
+            yield self.codes[byte // TILE, :, byte % TILE], experts
+
+    def _soft_answers(self) -> Iterator[tuple[int, Floats]]:
+        """Each soft expert, with how much of each answer they give each case."""
+        for expert, votes in zip(self.soft_experts, self.soft, strict=True):
+            answer, strength = leanings(np.nan_to_num(votes, nan=0.5))
+            yield expert, np.column_stack([1 - answer, answer]) * strength[:, None]
+
+    def times(self, table: Floats) -> Floats:
+        """For each case, the sum of ``table[expert, answer]`` over its votes."""
+        sums, answers = np.zeros((self.codes.shape[1], table.shape[2])), self._answers_in_codes()
+        for codes, experts in self._bytes():
+            rows = table[experts].reshape(2 * experts.size, -1)
+            sums += (answers[:, : len(rows)] @ rows).take(codes, axis=0)
+        for expert, shares in self._soft_answers():
+            sums += shares @ table[expert]
+        return sums
+
+    def transposed_times(self, rows: Floats) -> Floats:
+        """For each expert and answer, the sum of ``rows[case]`` over those votes."""
+        sums, answers = np.zeros((self.n_experts, 2, rows.shape[1])), self._answers_in_codes()
+        columns = np.ascontiguousarray(rows.T)
+        for codes, experts in self._bytes():
+            index = codes.astype(np.intp)
+            tally = np.array([np.bincount(index, column, len(answers)) for column in columns])
+            sums[experts] = (tally @ answers).T.reshape(self.digits, 2, -1)[: experts.size]
+        for expert, shares in self._soft_answers():
+            sums[expert] = shares.T @ rows
+        return sums
+
     def flip(self, flipped: Flags) -> "Dense":
         slots = np.zeros(len(self.codes) * TILE * self.digits, bool)
         slots[: self.hard_experts.size] = flipped[self.hard_experts]
@@ -134,9 +176,10 @@ class Sparse:
     """Each case's votes in turn, by rising expert."""
 
     starts: np.ndarray  # (n + 1,) uint64
-    entries: np.ndarray  # uint32: 2 * expert + class
-    fractions: Floats  # empty unless a vote is soft; then every vote, and every class is 1
+    entries: np.ndarray  # uint32: expert << bits | answer
+    fractions: Floats  # empty unless a vote is soft; then every vote, and every answer is 1
     n_experts: int
+    n_classes: int
     by_length: np.ndarray = field(init=False)
 
     def __post_init__(self) -> None:
@@ -147,19 +190,56 @@ class Sparse:
         object.__setattr__(self, "by_length", order.astype(np.uint8).ravel())
 
     @classmethod
-    def build(cls, per_case: np.ndarray, expert: Indices, vote: Floats, n_experts: int) -> "Sparse":
+    def build(
+        cls, per_case: np.ndarray, expert: Indices, vote: np.ndarray, n_experts: int, n_classes: int
+    ) -> "Sparse":
         starts = np.zeros(per_case.size + 1, np.uint64)
         np.cumsum(per_case, out=starts[1:], dtype=np.uint64)
-        yes = vote == 1
-        entries = expert.astype(np.uint32) << np.uint32(1)
-        if (yes | (vote == 0)).all():
-            return cls(starts, entries | yes, np.empty(0), n_experts)
-        return cls(starts, entries | np.uint32(1), vote.astype(float), n_experts)
+        entries, answers = expert.astype(np.uint32), vote.astype(np.uint16)
+        entries <<= np.uint32((n_classes - 1).bit_length())
+        hard = n_classes > 2 or vote.dtype.kind != "f" or (answers == vote).all()
+        entries |= answers if hard else np.uint32(1)
+        return cls(
+            starts, entries, np.empty(0) if hard else vote.astype(float), n_experts, n_classes
+        )
+
+    @property
+    def bits(self) -> int:
+        return (self.n_classes - 1).bit_length()
 
     def triples(self) -> Triples:
         case = np.repeat(np.arange(self.starts.size - 1), np.diff(self.starts).astype(np.intp))
-        vote = self.fractions.copy() if self.fractions.size else (self.entries & 1).astype(float)
-        return case, (self.entries >> 1).astype(np.intp), vote
+        vote = self.fractions if self.fractions.size else self.entries & (1 << self.bits) - 1
+        return case, (self.entries >> self.bits).astype(np.intp), vote.astype(float)
+
+    def answers(self) -> tuple[np.ndarray, np.ndarray, Floats]:
+        """Each vote's expert and answer, and how much of that answer it is."""
+        if self.fractions.size:
+            return self.entries >> 1, *leanings(self.fractions)
+        answer = self.entries & (1 << self.bits) - 1
+        return self.entries >> self.bits, answer, np.ones(answer.size)
+
+    def indicator(self, columns: np.ndarray, values: Floats, width: int) -> Any:
+        """A scipy matrix with a row per case, from a column and a value for each vote."""
+        from scipy.sparse import csr_array
+
+        kind = np.int32 if max(width, columns.size) < 2**31 else np.int64
+        arrays = values, columns.astype(kind), self.starts.astype(kind)
+        return csr_array(arrays, shape=(self.starts.size - 1, width))
+
+    @cached_property
+    def _by_answer(self) -> Any:
+        expert, answer, strength = self.answers()
+        width = self.n_experts * self.n_classes
+        return self.indicator(expert * np.uint32(self.n_classes) + answer, strength, width)
+
+    def times(self, table: Floats) -> Floats:
+        """For each case, the sum of ``table[expert, answer]`` over its votes."""
+        return self._by_answer @ table.reshape(-1, table.shape[2])
+
+    def transposed_times(self, rows: Floats) -> Floats:
+        """For each expert and answer, the sum of ``rows[case]`` over those votes."""
+        return (self._by_answer.T @ rows).reshape(self.n_experts, self.n_classes, rows.shape[1])
 
     def matrix(self, cases: slice) -> Floats:
         chosen = np.arange(*cases.indices(self.starts.size - 1))
@@ -174,7 +254,8 @@ class Sparse:
         starts = np.concatenate([[0], np.cumsum(counts)])
         picked = np.arange(starts[-1]) + np.repeat(old[cases] - starts[:-1], counts)
         fractions = self.fractions[picked] if self.fractions.size else self.fractions
-        return Sparse(starts.astype(np.uint64), self.entries[picked], fractions, self.n_experts)
+        entries = self.entries[picked]
+        return replace(self, starts=starts.astype(np.uint64), entries=entries, fractions=fractions)
 
     def flip(self, flipped: Flags) -> "Sparse":
         chosen = flipped[self.entries >> 1]

@@ -29,6 +29,11 @@ class Membership:
         """Check and copy a dense or scipy sparse matrix. ``None`` is a single region."""
         if phi is None:
             return cls(n_cases, 1, *_NO_VISITS)
+        if isinstance(phi, Membership):
+            if phi.n_cases == n_cases:
+                return phi
+            phi = phi.to_sparse() if phi.n_regions > 1 else None
+            return cls.of(phi, n_cases)
         sparse = checks.is_scipy_sparse(phi)
         phi = phi if sparse else checks.as_numbers(phi, "membership")
         if phi.ndim != 2 or phi.shape[0] != n_cases:

@@ -17,7 +17,16 @@ class Point(NamedTuple):
     value: float
     gradient: Floats
     diagonal: Floats
-    gap: float
+    gap: float  # infinite if the function is not convex
+    shortfall: float  # what solvers drive to zero: the gap, or else the stationarity
+
+
+class Box(NamedTuple):
+    """The feasible set, and a lower bound on the curvature in each coordinate."""
+
+    lower: Floats
+    upper: Floats
+    convexity: Floats
 
 
 def rounding(value: float) -> float:
@@ -28,13 +37,11 @@ def rounding(value: float) -> float:
 class Objective(ABC):
     """A smooth function on a box. The tuned solver minimises any of these.
 
-    Subclasses set ``_lower``, ``_upper`` and ``_convexity`` (a lower bound on the curvature in
-    each coordinate), and may offer a Hessian.
+    Subclasses set ``box``, and may offer a Hessian. Only a `ConvexObjective` has a certificate.
     """
 
-    _lower: Floats
-    _upper: Floats
-    _convexity: Floats
+    box: Box
+    convex = False
 
     @abstractmethod
     def at(self, x: Floats) -> Point:
@@ -64,25 +71,30 @@ class Objective(ABC):
     @property
     def lower(self) -> Floats:
         """The box's lower corner."""
-        return checks.read_only(self._lower)
+        return checks.read_only(self.box.lower)
 
     @property
     def upper(self) -> Floats:
         """The box's upper corner."""
-        return checks.read_only(self._upper)
+        return checks.read_only(self.box.upper)
 
     @property
     def n_parameters(self) -> int:
-        return self._lower.size
+        return self.box.lower.size
+
+    @property
+    def strong_convexity(self) -> float:
+        """mu, or 0 if none is known: a problem's least ridge, where a learnt b has none."""
+        return float(self.box.convexity.min())
 
     @property
     def centre(self) -> Floats:
         """The middle of the box."""
-        return (self._lower + self._upper) / 2
+        return (self.box.lower + self.box.upper) / 2
 
     def project(self, x: Any) -> Floats:
         """The nearest feasible point."""
-        return np.clip(self._parameters(x), self._lower, self._upper)
+        return np.clip(self._parameters(x), self.box.lower, self.box.upper)
 
     def value(self, x: Any) -> float:
         """f(x), inside the box or out."""
@@ -97,18 +109,36 @@ class Objective(ABC):
         point = self.at(self._parameters(x))
         return point.value, point.gradient
 
+    def stationarity(self, x: Any) -> float:
+        """|x - project(x - gradient)|, which is 0 at a stationary point."""
+        x = self._parameters(x)
+        return self._stationarity(x, self.at(x).gradient)
+
+    def _stationarity(self, x: Floats, gradient: Floats) -> float:
+        step = x - np.clip(x - gradient, self.box.lower, self.box.upper)
+        return float(np.sqrt(np.sum(step**2)))
+
+    def _parameters(self, x: Any) -> Floats:
+        limit = checks.MAX_MAGNITUDE
+        return checks.as_vector(x, "x", self.box.lower.size, -limit, limit, per="parameter")
+
+    def _point(self, x: Floats, value: float, gradient: Floats, diagonal: Floats) -> Point:
+        return Point(x, value, gradient, diagonal, np.inf, self._stationarity(x, gradient))
+
+
+class ConvexObjective(Objective):
+    """An objective that is still convex once sum(convexity x^2) / 2 is taken from it."""
+
+    convex = True
+
     def gap(self, x: Any) -> float:
         """The certificate at a feasible x: an upper bound on f(x) - min f."""
         x = self._parameters(x)
-        if (outside := (x < self._lower) | (x > self._upper)).any():
+        if (outside := (x < self.box.lower) | (x > self.box.upper)).any():
             j = np.argmax(outside)
             raise ValueError(f"only a feasible point has a certificate, but x[{j}] is {x[j]}")
         return self.at(x).gap
 
-    def _parameters(self, x: Any) -> Floats:
-        limit = checks.MAX_MAGNITUDE
-        return checks.as_vector(x, "x", self._lower.size, -limit, limit, per="parameter")
-
     def _point(self, x: Floats, value: float, gradient: Floats, diagonal: Floats) -> Point:
-        gap = box_gap(x, gradient, self._lower, self._upper, self._convexity)
-        return Point(x, value, gradient, diagonal, gap)
+        gap = box_gap(x, gradient, *self.box)
+        return Point(x, value, gradient, diagonal, gap, gap)

@@ -6,49 +6,51 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..kernels.gram import importance_sample
-from ..kernels.sweep import CURVATURE, GRADIENT, LOSS, SCORE, finish
+from ..kernels.passes import CURVATURE, GRADIENT, LOSS, finish, importance_sample
 from . import checks
 from .checks import MAX_MAGNITUDE, Floats, Indices, read_only
-from .design import NOTHING, DesignMatrix
-from .membership import Membership
-from .objective import Objective, Point
+from .coding import CODINGS, Coding
+from .design import design_of
+from .members import Members
+from .objective import Box, ConvexObjective, Point
 from .votes import Votes, as_votes
 
-
-class Coding(NamedTuple):
-    no: float  # u for a vote of 0
-    scale: float
-    intercept: float | None  # None: learnt
-
-
-CODINGS = {"signed": Coding(-1.0, 4.0, None), "paper": Coding(0.0, 2.0, -1.0)}
 _MAX_SCALE = 1e6
 _MAX_HESSIAN_SIZE = 4200
 _ROUGH_CASES = 1500
 
 
-class Problem(Objective):
-    """Minimise, over weights W in [0, 1]^(k x m) and an intercept b in [-B, B]::
+class Derivatives(NamedTuple):
+    """A point, and the weighted log-loss's derivatives there in what a model could feed it."""
 
-        f(W, b) = sum_i q_i log(1 + exp(-(2 y_i - 1) score_i))
+    point: Point
+    residuals: Floats  # in each score: (n,), or (n, C) past two classes
+    curvatures: Floats  # the second derivative in each score
+    by_visit: Floats  # in each non-zero membership, by rows; empty with one region
+
+
+class Problem(ConvexObjective):
+    """Minimise, over weights W in [0, 1]^(k x m) and intercepts b_c in [-B, B] with b_0 = 0::
+
+        f(W, b) = sum_i q_i (logsumexp_c score_ic - score_i,y_i)
                   + sum_i q_i D_i . costs + sum_j ridge_j / 2 |W_.j - prior_j|^2
 
-        score_i = scale * D_i . u_i + b + offset_i,    D_i = W' phi_i,    B = 20 + scale * r
+        score_ic = scale * sum_j D_ij u_ijc + b_c + offset_ic,   D_i = W' phi_i,   B = 20 + scale r
 
-    The m members are the experts and then the classifier, if there is one; r is the most votes
-    that a case has. Methods take the vector x: W by rows, then b if it is learnt. Every input is
+    The m members are the experts, then the signals, then the classifier; u_ij is member j's vector
+    for case i, or zeros for no vote, and r is the most members that speak on a case. With two
+    classes only the log-odds score_i1 - score_i0 matter, and that one number is called the score.
+    Methods take the vector x: W by rows, then b_1, b_2, ... if they are learnt. Every input is
     copied.
 
     Parameters
     ----------
     votes : Votes, or a matrix (n, experts) with NaN for no vote
-    labels : (n,) of 0 and 1
-    classifier : (n,) probabilities, optional
-        The last member's votes.
+    labels : (n,) class codes 0, ..., C - 1
+    classifier : (n, C) probabilities, or with two classes (n,) those of label 1; optional
     coding : "signed" or "paper"
-        "signed" has u = 2v - 1, scale 4 and a learnt b; "paper" has u = v, scale 2 and b = -1.
-        No vote is u = 0 in both.
+        "signed" has scale 4 and a learnt b, and with two classes a vote v adds 2v - 1 to the
+        log-odds. "paper" has two classes, scale 2 and b = -1, and v adds v.
     scale : float, optional
         Replaces the coding's.
     intercept : bool, optional
@@ -57,11 +59,18 @@ class Problem(Objective):
         phi: non-negative rows that sum to 1.
     sample_weight : (n,), optional
         q, once scaled to sum to 1.
-    offset : (n,), optional
+    offset : (n, C), or with two classes (n,); optional
     costs : float or (m,), optional
-        A scalar is each expert's cost, and leaves the classifier free.
+        A scalar is each expert's cost, and leaves the other members free.
     ridge : float or (m,)
     prior : float, (m,) or (k, m)
+    evidence : (experts, C, C) in [0, 1], optional
+        Expert j's answer v has u = evidence[j, v]. By default it is the identity. A soft vote v is
+        |2v - 1| of the answer that it leans to.
+    signals : (n, s, C) in [0, 1], optional
+        The vectors u of s further members, which need not sum to 1.
+    n_classes : int, optional
+        For a matrix of votes. By default it is that of the classifier, evidence or signals, or 2.
     """
 
     def __init__(
@@ -78,57 +87,60 @@ class Problem(Objective):
         costs: Any = None,
         ridge: Any = 0.0,
         prior: Any = 0.0,
+        *,
+        evidence: Any = None,
+        signals: Any = None,
+        n_classes: int | None = None,
     ) -> None:
-        checks.check_choice(coding, "coding", CODINGS)
         if not (intercept is None or isinstance(intercept, (bool, np.bool_))):
             raise ValueError(f"intercept must be True, False or None, not {intercept!r}")
-        own = CODINGS[coding]
-        self._votes = votes = as_votes(votes)
-        n = votes.shape[0]
-        self._coding, self._intercept = coding, intercept
+        if n_classes is None and not isinstance(votes, Votes):
+            n_classes = _classes_shown(classifier, evidence, signals)
+        self._votes = votes = as_votes(votes, n_classes)
+        n, n_experts = votes.shape
+        self._coding = Coding.of(coding, n_experts, votes.n_classes, evidence)
+        own, self._intercept = CODINGS[coding], intercept
         self._scale = (
             own.scale if scale is None else checks.as_number(scale, "scale", 1e-6, _MAX_SCALE)
         )
         self._fixed_intercept = own.intercept if intercept is None else None if intercept else 0.0
-        self._signs = _signs(labels, n)
-        self._classifier = (
-            None if classifier is None else checks.as_vector(classifier, "classifier", n, 0, 1)
-        )
-        self._membership = Membership.of(membership, n)
-        k, m = self._membership.n_regions, votes.shape[1] + (classifier is not None)
+        labels = checks.as_numbers(labels, "labels")
+        checks.check_length(labels, "labels", n)
+        checks.check_codes(labels, "labels", votes.n_classes)
+        self._members = Members.of(votes, signals, classifier, membership, offset)
+        self._shape = k, m = self._members.shape
         if m == 0:
-            raise ValueError("a problem needs at least one expert or a classifier")
+            raise ValueError("a problem needs at least one expert, signal or classifier")
         checks.check_limit(k * m, checks.MAX_WEIGHTS, "weights (regions times members)")
-        self._shape = (k, m)
-        self._q = (
+        self._q = self._cost_weight = (
             np.full(n, 1 / n)
             if sample_weight is None
             else checks.as_shares(sample_weight, "sample_weight", n)
         )
-        self._offset = NOTHING if offset is None else checks.as_vector(offset, "offset", n)
-        self._design = DesignMatrix(votes, self._classifier, self._membership, own.no, self._scale)
+        self._design = design_of(self._members, self._coding, self._scale)
+        self._targets = self._design.as_targets(labels)
 
-        size = k * m + self.learns_intercept
-        self._lower, self._upper = np.zeros(size), np.ones(size)
-        if self.learns_intercept:
-            self._upper[-1] = 20 + self._scale * self.most_votes
-            self._lower[-1] = -self._upper[-1]
-        self._cost_weight = self._q
-        self._set_penalty(costs, ridge, prior)
+        lower, upper = np.zeros((2, k * m + self.learns_intercept * (votes.n_classes - 1)))
+        upper[: k * m] = 1
+        upper[k * m :] = bound = 20 + self._scale * self.most_votes
+        lower[k * m :] = -bound
+        self._set_penalty(lower, upper, costs, ridge, prior)
         self._stride = 1
 
-    def _set_penalty(self, costs: Any, ridge: Any, prior: Any) -> None:
+    def _set_penalty(
+        self, lower: Floats, upper: Floats, costs: Any, ridge: Any, prior: Any
+    ) -> None:
         k, m = self._shape
-        self._penalty = np.zeros((3, self._lower.size))
+        self._penalty = np.zeros((3, lower.size))
         price, convexity, centre = self._penalty[:, : k * m].reshape(3, k, m)
         self._costs = np.zeros(m)
         if costs is not None:
             costs = _per_member(costs, "costs", 0.0, [(m,)])
             self._costs[: m if np.ndim(costs) else self._votes.shape[1]] = costs
-            price[:] = np.outer(self._membership.masses(self._cost_weight), self._costs)
+            price[:] = np.outer(self._members.membership.masses(self._cost_weight), self._costs)
         convexity[:] = _per_member(ridge, "ridge", 0.0, [(m,)])
         centre[:] = _per_member(prior, "prior", -MAX_MAGNITUDE, [(m,), (k, m)])
-        self._convexity = self._penalty[1]
+        self.box = Box(lower, upper, self._penalty[1])
 
     # What the problem was made from.
 
@@ -138,15 +150,39 @@ class Problem(Objective):
 
     @property
     def labels(self) -> np.ndarray:
-        return (self._signs > 0).astype(np.intp)
+        return np.maximum(self._targets, 0).astype(np.intp)
+
+    @property
+    def n_classes(self) -> int:
+        return self._votes.n_classes
 
     @property
     def classifier(self) -> Floats | None:
-        return None if self._classifier is None else read_only(self._classifier)
+        """(n, C) probabilities, or with two classes (n,) those of label 1."""
+        return _shown(self._members.classifier)
+
+    @property
+    def signals(self) -> Floats | None:
+        return _shown(self._members.signals)
+
+    @property
+    def evidence(self) -> Floats | None:
+        """The table, or None for the identity."""
+        return self._coding.evidence
 
     @property
     def coding(self) -> str:
+        return self._coding.name
+
+    @property
+    def coder(self) -> Coding:
+        """What turns this problem's votes, signals and classifier into their u."""
         return self._coding
+
+    @property
+    def members(self) -> Members:
+        """The cases without their labels, as the package's other modules take them."""
+        return self._members
 
     @property
     def scale(self) -> float:
@@ -164,7 +200,7 @@ class Problem(Objective):
     @property
     def membership(self) -> Any:
         """phi as a scipy CSR array, or None with one region."""
-        return self._membership.to_sparse() if self._shape[0] > 1 else None
+        return self._members.membership.to_sparse() if self._shape[0] > 1 else None
 
     @property
     def sample_weight(self) -> Floats:
@@ -178,7 +214,9 @@ class Problem(Objective):
 
     @property
     def offset(self) -> Floats:
-        return read_only(self._offset) if self._offset.size else np.zeros(self.n_cases)
+        """(n, C), or with two classes (n,)."""
+        offset = self._members.offset
+        return np.zeros(self._design.per_case_shape) if offset is None else read_only(offset)
 
     @property
     def costs(self) -> Floats:
@@ -193,8 +231,13 @@ class Problem(Objective):
         return read_only(self._penalty[2, : self._design.n_weights].reshape(self._shape))
 
     @property
+    def penalty_terms(self) -> Floats:
+        """Rows price, ridge and prior, in the layout of x."""
+        return read_only(self._penalty)
+
+    @property
     def n_cases(self) -> int:
-        return self._signs.size
+        return self._targets.size
 
     @property
     def shape(self) -> tuple[int, int]:
@@ -203,90 +246,118 @@ class Problem(Objective):
 
     @property
     def most_votes(self) -> int:
-        """r: the most votes that any case has, the classifier's included."""
-        return self._votes.most_per_case + (self._classifier is not None)
+        """r: the most votes that any case has, the signals and the classifier included."""
+        return self._votes.most_per_case + self._members.n_others
 
     def replace(self, **changes: Any) -> "Problem":
         """The problem with some constructor arguments changed. The votes are shared."""
         penalty = {"costs": self.costs, "ridge": self.ridge, "prior": self.prior}
         if changes.keys() <= penalty.keys():
-            other = self.reweighted(self._q)
-            other._set_penalty(**penalty | changes)
+            other = self._weighted(self._q)
+            other._set_penalty(self.box.lower, self.box.upper, **penalty | changes)
             return other
+        members, n_experts = self._members, self._votes.shape[1]
         arguments: dict[str, Any] = {
             "votes": self._votes,
-            "labels": self._signs > 0,
-            "classifier": self._classifier,
-            "coding": self._coding,
-            "scale": self._scale if changes.get("coding", self._coding) == self._coding else None,
+            "labels": self.labels,
+            "classifier": members.classifier,
+            "coding": self.coding,
+            "scale": self._scale if changes.get("coding", self.coding) == self.coding else None,
             "intercept": self._intercept,
-            "membership": None if "membership" in changes else self.membership,
+            "membership": members.membership,
             "sample_weight": self._cost_weight,
-            "offset": self._offset if self._offset.size else None,
-            "costs": self.costs if self.costs.any() else None,
+            "offset": members.offset,
+            "evidence": self.evidence,
+            "signals": members.signals,
+            "n_classes": None if isinstance(changes.get("votes"), Votes) else self.n_classes,
         }
-        # A ridge or prior that is the same everywhere also fits other members and regions.
-        for name, values in ("ridge", self.ridge), ("prior", self.prior):
-            while values.ndim and (values == values[0]).all():
-                values = values[0]
-            arguments[name] = values
+        # A penalty that is the same everywhere also fits other members and regions.
+        arguments |= {name: _simplest(values) for name, values in penalty.items()}
+        each = _simplest(self._costs[:n_experts]) if n_experts else 0.0
+        arguments["costs"] = self._costs if np.ndim(each) or self._costs[n_experts:].any() else each
         other = Problem(**arguments | changes)
-        return other if "sample_weight" in changes else other.reweighted(self._q)
+        if "sample_weight" in changes or self._q is self._cost_weight:
+            return other
+        return other._weighted(self._q)
 
-    def reweighted(self, case_weights: Floats) -> "Problem":
-        """The problem with these float weights, as they are, on the log-loss but not the costs."""
-        checks.check_length(case_weights, "case_weights", self.n_cases)
+    def take(self, cases: Any, sample_weight: Any = None) -> "Problem":
+        """The problem on the cases with these indices, which keep their weights unless given."""
+        cases, members = checks.as_indices(cases, "cases", self.n_cases), self._members
+        per_case = {
+            name: getattr(members, name) for name in ("classifier", "signals", "offset")
+        } | {"labels": self.labels, "membership": self.membership}
+        return self.replace(
+            votes=self._votes.take(cases),
+            sample_weight=self._q[cases] if sample_weight is None else sample_weight,
+            **{name: None if rows is None else rows[cases] for name, rows in per_case.items()},
+        )
+
+    def reweighted(self, case_weights: Any) -> "Problem":
+        """The problem with these weights, as they are, on the log-loss but not on the costs."""
+        n = self.n_cases
+        return self._weighted(checks.as_vector(case_weights, "case_weights", n, 0, MAX_MAGNITUDE))
+
+    def _weighted(self, q: Floats) -> "Problem":
         other = copy.copy(self)
-        other._q = case_weights
+        other._q = q
         vars(other).pop("smoothness", None)
         return other
 
     # The parameter layout.
 
-    def pack(self, weights: Any, intercept: float = 0.0) -> Floats:
+    def pack(self, weights: Any, intercept: Any = 0.0) -> Floats:
         """The vector x for weights (k, m) and an intercept, which is ignored if b is fixed."""
-        x = np.full(self._lower.size, float(intercept))
-        x[: self._design.n_weights].reshape(self._shape)[:] = _per_member(
+        x, n_weights = np.empty(self.n_parameters), self._design.n_weights
+        x[:n_weights].reshape(self._shape)[:] = _per_member(
             weights, "weights", -MAX_MAGNITUDE, [self._shape[1:], self._shape]
         )
+        if self.learns_intercept:
+            x[n_weights:] = free_intercepts(intercept, self.n_classes)
         return x
 
-    def unpack(self, x: Floats) -> tuple[Floats, float]:
-        """The weights (k, m) and the intercept in a vector x."""
-        x = np.array(x, float)
-        checks.check_length(x, "x", self._lower.size, per="parameter")
-        return x[: self._design.n_weights].reshape(self._shape), self._b(x)
-
-    def _b(self, x: Floats) -> float:
-        return float(x[-1]) if self._fixed_intercept is None else self._fixed_intercept
+    def unpack(self, x: Floats) -> tuple[Floats, Any]:
+        """The weights (k, m) in a vector x, and b: a float, or (C,) past two classes."""
+        x, n_weights = np.array(x, float), self._design.n_weights
+        checks.check_length(x, "x", self.n_parameters, per="parameter")
+        weights = x[:n_weights].reshape(self._shape)
+        if self.n_classes == 2:
+            return weights, float(x[-1]) if self.learns_intercept else self._fixed_intercept
+        intercept = np.zeros(self.n_classes)
+        intercept[1 : 1 + x.size - n_weights] = x[n_weights:]
+        return weights, intercept
 
     # The function.
 
     def at(self, x: Floats, *outputs: Floats) -> Point:
         """Evaluate x, unchecked. ``outputs`` are the kernel's ``per_case`` and ``per_visit``."""
-        if x.shape != self._lower.shape:
-            raise ValueError(f"x needs {self._lower.size} parameters, not shape {x.shape}")
-        sums = self._sweep(x, GRADIENT, self._stride, *outputs)
+        if x.shape != self.box.lower.shape:
+            raise ValueError(f"x needs {self.n_parameters} parameters, not shape {x.shape}")
+        sums, n_weights = self._sweep(x, GRADIENT, self._stride, *outputs), self._design.n_weights
         gradient, diagonal = np.empty(x.size), np.empty(x.size)
-        value = finish(sums, self._scale, self._stride, x, self._penalty, gradient, diagonal)
+        value = finish(
+            sums, n_weights, self._scale, self._stride, x, self._penalty, gradient, diagonal
+        )
         return self._point(x, value, gradient, diagonal)
 
-    def _sweep(self, x: Floats, mode: int, stride: int, *outputs: Floats) -> Floats:
-        arrays = (self._signs, self._q, self._offset)
-        return self._design.sweep(*arrays, x, self._b(x), mode, stride, *outputs)
+    def derivatives(self, x: Floats) -> Derivatives:
+        """`at`, with the derivatives that a classifier or a gate learns from."""
+        per_case = np.empty((2, *self._design.per_case_shape))
+        by_visit = np.empty(self._members.membership.shares.size)
+        return Derivatives(self.at(x, per_case.reshape(2, -1), by_visit), *per_case, by_visit)
 
-    def _per_case(self, x: Any, kind: int) -> Floats:
-        x, per_case = self._parameters(x), np.empty((1, self.n_cases))
-        self._sweep(x, kind, 1, per_case)
-        return per_case[0]
+    def _sweep(self, x: Floats, mode: int, stride: int, *outputs: Floats) -> Floats:
+        fixed = self._fixed_intercept or 0.0
+        return self._design.sweep(self._targets, self._q, x, fixed, mode, stride, *outputs)
 
     def scores(self, x: Any) -> Floats:
-        """Each case's score: the log-odds of label 1."""
-        return self._per_case(x, SCORE)
+        """Each case's scores (n, C), or with two classes (n,) the log-odds of label 1."""
+        return self._design.scores(self._parameters(x), self._fixed_intercept or 0.0)
 
     def losses(self, x: Any) -> Floats:
         """Each case's log-loss."""
-        return self._per_case(x, LOSS)
+        losses = np.empty((1, self.n_cases))
+        self._sweep(self._parameters(x), LOSS, 1, losses)
+        return losses[0]
 
     def penalty(self, x: Any) -> float:
         """The cost and ridge terms of f."""
@@ -302,9 +373,9 @@ class Problem(Objective):
         stride = self._hessian_stride(n_cases)
         per_case = np.zeros((1, self.n_cases))
         self._sweep(x, CURVATURE, stride, per_case)
-        cases, weights = importance_sample(per_case[0], min(n_cases, self.n_cases))
-        hessian = self._design.gram(cases, stride * weights, chosen)
-        hessian.flat[:: chosen.size + 1] += self._convexity[chosen]
+        cases, q, curvatures = importance_sample(per_case[0], self._q, n_cases, stride)
+        hessian = self._design.gram(x, cases, q, curvatures, chosen)
+        hessian.flat[:: chosen.size + 1] += self.box.convexity[chosen]
         return hessian
 
     def hessian_cost(self, n_chosen: int, n_cases: int) -> float:
@@ -330,36 +401,53 @@ class Problem(Objective):
 
     @property
     def smoothness_bound(self) -> float:
-        """(scale^2 r + 1) / 4 + max ridge, the 1 only if b is learnt. It is at least L."""
-        return (self._scale**2 * self.most_votes + self.learns_intercept) / 4 + float(
-            self.ridge.max()
+        """(scale^2 r + min(C - 1, 2)) / 4 + max ridge, the min only if b is learnt; at least L.
+
+        The first term grows with the sum of the weights, if `reweighted` has changed it.
+        """
+        reach = self._scale**2 * self.most_votes + self.learns_intercept * min(
+            self.n_classes - 1, 2
         )
+        mass = 1.0 if self._q is self._cost_weight else float(self._q.sum())
+        return mass * reach / 4 + float(self.ridge.max())
 
     @cached_property
     def smoothness(self) -> float:
-        """L = lambda_max(A' diag(q) A) / 4 + max ridge, rounded up."""
-        largest = self._design.largest_eigenvalue(self._q, self.learns_intercept)
-        return min(largest / 4 + float(self.ridge.max()), self.smoothness_bound)
+        """L = lambda_max(sum_i q_i A_i' (I - 11' / C) A_i) / 2 + max ridge, rounded up.
 
-    @property
-    def strong_convexity(self) -> float:
-        """mu = min ridge if b is fixed, and 0 if it is learnt, since b has no ridge."""
-        return float(self._convexity.min())
+        With two classes that is lambda_max(A' diag(q) A) / 4 + max ridge. It is cut to the bound.
+        """
+        largest = self._design.largest_curvature(self._targets, self._q, self.n_parameters)
+        return min(largest + float(self.ridge.max()), self.smoothness_bound)
 
     def __repr__(self) -> str:
         k, m = self._shape
-        return f"Problem({self.n_cases} cases, {m} members, {k} region(s), {self._coding} coding)"
+        kind = f"{self.coding} coding" if self.n_classes == 2 else f"{self.n_classes} classes"
+        return f"Problem({self.n_cases} cases, {m} members, {k} region(s), {kind})"
 
 
-def _signs(labels: Any, n_cases: int) -> np.ndarray:
-    labels = checks.as_numbers(labels, "labels")
-    checks.check_length(labels, "labels", n_cases)
-    positive = labels == 1
-    if np.count_nonzero(positive) != np.count_nonzero(labels):
-        case = np.argmax(~positive & (labels != 0))
-        raise ValueError(f"labels must be 0 or 1, but labels[{case}] is {labels[case]}")
-    signs = positive.view(np.int8)
-    return signs + signs - np.int8(1)
+def free_intercepts(intercept: Any, n_classes: int) -> Floats:
+    """b_1, b_2, ... from one number for them all, or from (C,) numbers less their first."""
+    if np.ndim(intercept) == 0:
+        return np.full(n_classes - 1, float(intercept))
+    values = checks.as_vector(intercept, "intercept", n_classes, per="class")
+    return values[1:] - values[0]
+
+
+def _classes_shown(*tables: Any) -> int:
+    shapes = (np.shape(table) for table in tables if table is not None)
+    return next((max(shape[-1], 2) for shape in shapes if len(shape) > 1), 2)
+
+
+def _simplest(values: Any) -> Any:
+    """Without the leading axes along which nothing varies."""
+    while values.ndim and (values == values[0]).all():
+        values = values[0]
+    return values
+
+
+def _shown(array: Floats | None) -> Floats | None:
+    return None if array is None else read_only(array)
 
 
 def _per_member(values: Any, name: str, low: float, shapes: list[tuple[int, ...]]) -> Any:
@@ -369,7 +457,7 @@ def _per_member(values: Any, name: str, low: float, shapes: list[tuple[int, ...]
     if array.ndim and array.shape not in shapes:
         raise ValueError(
             f"{name} must be one number or have shape {' or '.join(map(str, shapes))}, with a "
-            f"value for each expert and then for the classifier if any, not shape {array.shape}"
+            f"value for each expert, signal and classifier in that order, not shape {array.shape}"
         )
     checks.check_range(array, name, low, MAX_MAGNITUDE)
     return array

@@ -6,25 +6,29 @@ from typing import Any
 
 import numpy as np
 
-from ..kernels.packing import ABSENT, INVALID, SOFT, classify, survey
+from ..kernels.packing import INVALID, classify, survey
 from . import checks
 from .checks import Floats
-from .layouts import Dense, Sparse, Triples, row_ranges
+from .layouts import SOFT, Dense, Sparse, Triples, row_ranges
 
 # Below this share of cells with a vote, listing the votes is faster than packing the cells.
 _DENSE_FROM = 0.15
+_MOST_KINDS = 250
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Votes:
-    """An immutable table of votes in [0, 1]: a row per case, a column per expert, gaps allowed.
+    """An immutable table of votes: a row per case, a column per expert, gaps allowed.
 
-    Build one with `from_matrix`, `from_triples` or `from_blocks`. Each picks the dense or the
-    sparse layout from the share of cells that hold a vote, unless ``layout`` names one.
+    A vote is a class code below ``n_classes``; with two classes it may be any number in [0, 1].
+    Build a table with `from_matrix`, `from_triples` or `from_blocks`. For two classes, each picks
+    the dense or the sparse layout from the share of cells that hold a vote, unless ``layout`` names
+    one. More classes have only the sparse layout.
 
     Attributes
     ----------
     shape : (cases, experts)
+    n_classes : C
     n_votes : the number of votes cast
     most_per_case : the most votes that any case has
     """
@@ -32,6 +36,7 @@ class Votes:
     store: Dense | Sparse
     shape: tuple[int, int]
     _per_case: np.ndarray
+    n_classes: int = 2
     n_votes: int = field(init=False)
     most_per_case: int = field(init=False)
 
@@ -42,7 +47,7 @@ class Votes:
         object.__setattr__(self, "_per_case", self._per_case.astype(np.min_scalar_type(most)))
 
     @classmethod
-    def from_matrix(cls, matrix: Any, *, layout: str | None = None) -> "Votes":
+    def from_matrix(cls, matrix: Any, *, n_classes: int = 2, layout: str | None = None) -> "Votes":
         """From an array or DataFrame of shape (cases, experts), with NaN for no vote."""
         if checks.is_scipy_sparse(matrix):
             raise ValueError(
@@ -50,32 +55,47 @@ class Votes:
                 "or pandas sparse columns with fill_value=NaN"
             )
         if checks.is_pandas(matrix, "DataFrame") and any(map(_is_sparse_type, matrix.dtypes)):
-            return cls.from_triples(*_frame_triples(matrix), shape=matrix.shape, layout=layout)
+            triples = _frame_triples(matrix)
+            return cls.from_triples(*triples, matrix.shape, n_classes=n_classes, layout=layout)
         matrix = checks.as_numbers(matrix, "votes")
         n_cases, n_experts = _checked_shape(matrix.shape)
+        n_classes = _checked_classes(n_classes, n_experts)
         checks.check_limit(matrix.size, checks.MAX_CELLS, "cells in a matrix of votes")
-        kinds = _kinds(matrix)
-        worst, per_case = _survey(kinds)
-        if (worst == INVALID).any():
-            case, expert = np.argwhere(kinds == INVALID)[0]
+        kinds, absent = _kinds(matrix, n_classes), min(n_classes, _MOST_KINDS)
+        worst, per_case = _survey(kinds, absent)
+        if (worst == absent + INVALID).any():
+            case, expert = np.argwhere(kinds == absent + INVALID)[0]
+            allowed = (
+                "in [0, 1] (or a class code, given n_classes)"
+                if n_classes == 2
+                else f"a whole number from 0 to {n_classes - 1}"
+            )
             raise ValueError(
-                f"a vote must be in [0, 1] or NaN, but case {case} has {matrix[case, expert]} "
+                f"a vote must be {allowed} or NaN, but case {case} has {matrix[case, expert]} "
                 f"from expert {expert}"
             )
         store: Dense | Sparse
-        if _wants_dense(layout, int(per_case.sum()), matrix.size):
+        if _wants_dense(layout, int(per_case.sum()), matrix.size, n_classes):
             store = Dense.build([(kinds, matrix[:, worst == SOFT])], n_cases, worst, n_cases)
         else:
-            case, expert = np.divmod(np.flatnonzero(kinds != ABSENT), n_experts)
-            store = Sparse.build(per_case, expert, matrix[case, expert], n_experts)
-        return cls(store, (n_cases, n_experts), per_case)
+            case, expert = np.divmod(np.flatnonzero(kinds != absent), max(n_experts, 1))
+            store = Sparse.build(per_case, expert, matrix[case, expert], n_experts, n_classes)
+        return cls(store, (n_cases, n_experts), per_case, n_classes)
 
     @classmethod
     def from_triples(
-        cls, case: Any, expert: Any, vote: Any, shape: tuple[int, int], *, layout: str | None = None
+        cls,
+        case: Any,
+        expert: Any,
+        vote: Any,
+        shape: tuple[int, int],
+        *,
+        n_classes: int = 2,
+        layout: str | None = None,
     ) -> "Votes":
         """From three arrays of equal length. A pair may appear once; a NaN vote is no vote."""
         n_cases, n_experts = shape = _checked_shape(shape)
+        n_classes = _checked_classes(n_classes, n_experts)
         case = checks.as_indices(case, "case", n_cases)
         expert = checks.as_indices(expert, "expert", n_experts)
         vote = checks.as_numbers(vote, "vote")
@@ -83,7 +103,7 @@ class Votes:
         checks.check_length(vote, "vote", case.size, per="entry of case")
         if (absent := vote != vote).any():
             case, expert, vote = case[~absent], expert[~absent], vote[~absent]
-        checks.check_range(vote, "vote", 0, 1)
+        check_votes(vote, "vote", n_classes)
         cell = case * n_experts + expert
         if (cell[1:] <= cell[:-1]).any():
             order = np.argsort(cell)
@@ -94,19 +114,26 @@ class Votes:
                     f"{repeats[0] // n_experts}"
                 )
         per_case = np.bincount(case, minlength=n_cases)
-        votes = cls(Sparse.build(per_case, expert, vote, n_experts), shape, per_case)
-        dense = _wants_dense(layout, vote.size, n_cases * n_experts)
+        store = Sparse.build(per_case, expert, vote, n_experts, n_classes)
+        votes = cls(store, shape, per_case, n_classes)
+        dense = _wants_dense(layout, vote.size, n_cases * n_experts, n_classes)
         return _stack_densely([votes], n_cases) if dense else votes
 
     @classmethod
-    def from_blocks(cls, blocks: Iterable[Any], *, layout: str | None = None) -> "Votes":
-        """From matrices of consecutive rows. Each is compressed before the next is drawn."""
+    def from_blocks(
+        cls, blocks: Iterable[Any], *, n_classes: int | None = None, layout: str | None = None
+    ) -> "Votes":
+        """From matrices of consecutive rows. Each is compressed before the next is drawn.
+
+        ``n_classes`` is by default 2, or that of the blocks if they are `Votes`.
+        """
         parts: list[Votes] = []
         for block in blocks:
             if np.shape(block)[:1] == (0,):
                 continue
             try:
-                parts.append(block if isinstance(block, Votes) else cls.from_matrix(block))
+                parts.append(as_votes(block, n_classes))
+                n_classes = parts[0].n_classes
             except ValueError as error:
                 raise ValueError(f"in block {len(parts)}: {error}") from None
             if parts[-1].shape[1] != parts[0].shape[1]:
@@ -116,11 +143,13 @@ class Votes:
                 )
         heights = [part.shape[0] for part in parts]
         shape = _checked_shape((sum(heights), parts[0].shape[1] if parts else 0))
-        if _wants_dense(layout, sum(part.n_votes for part in parts), shape[0] * shape[1]):
+        n_votes, n_classes = sum(part.n_votes for part in parts), parts[0].n_classes
+        if _wants_dense(layout, n_votes, shape[0] * shape[1], n_classes):
             return _stack_densely(parts, shape[0])
         per_case = np.concatenate([part._per_case for part in parts])
         expert, vote = map(np.concatenate, zip(*(p.triples()[1:] for p in parts), strict=True))
-        return cls(Sparse.build(per_case, expert, vote, shape[1]), shape, per_case)
+        store = Sparse.build(per_case, expert, vote, shape[1], n_classes)
+        return cls(store, shape, per_case, n_classes)
 
     @property
     def layout(self) -> str:
@@ -146,14 +175,51 @@ class Votes:
         """The table as floats, with NaN for no vote."""
         return self.store.matrix(slice(None))
 
+    def sums(self, weights: Any = 1.0, evidence: Any = None) -> Floats:
+        """(n, C): each case's sum of ``weights[expert] * evidence[expert, answer]`` over its votes.
+
+        By default that is the tally of each class. Here and in `counts`, a soft vote v is
+        |2v - 1| of the answer that it leans to.
+        """
+        n_experts, n_classes, limit = self.shape[1], self.n_classes, checks.MAX_MAGNITUDE
+        weights = np.full(n_experts, weights) if np.ndim(weights) == 0 else weights
+        weights = checks.as_vector(weights, "weights", n_experts, -limit, limit, per="expert")
+        if evidence is not None:
+            shape, axes = (n_experts, n_classes, n_classes), "experts, answers, classes"
+            table = checks.as_table(evidence, "evidence", shape, axes, -limit, limit)
+        elif isinstance(self.store, Sparse):  # a vote then costs one addition, not C
+            expert, answer, strength = self.store.answers()
+            return self.store.indicator(answer, weights[expert] * strength, n_classes).toarray()
+        else:
+            table = np.eye(2)
+        return self.store.times(weights[:, None, None] * table)
+
+    def counts(self, classes: Any) -> Floats:
+        """(experts, answers, classes): how often each expert gave each answer to each class.
+
+        ``classes`` is (n,) labels, or (n, any) how much each case counts toward each column: its
+        probabilities, perhaps times a weight.
+        """
+        rows, limit = checks.as_numbers(classes, "classes"), checks.MAX_MAGNITUDE
+        width = rows.shape[1] if rows.ndim == 2 else self.n_classes
+        checks.check_limit(self.shape[1] * self.n_classes * width, checks.MAX_EVIDENCE, "counts")
+        if rows.ndim != 2:
+            checks.check_length(rows, "classes", len(self))
+            checks.check_codes(rows, "classes", width)
+            rows = rows[:, None] == np.arange(width)
+        rows = checks.as_table(rows, "classes", (len(self), width), "cases, classes", -limit, limit)
+        return self.store.transposed_times(rows.astype(float, copy=False))
+
     def take(self, cases: Any) -> "Votes":
         """The table of the cases with these indices, in their order."""
         cases = checks.as_indices(cases, "cases", self.shape[0])
         shape = _checked_shape((cases.size, self.shape[1]))
-        return Votes(self.store.take(cases), shape, self._per_case[cases])
+        return Votes(self.store.take(cases), shape, self._per_case[cases], self.n_classes)
 
     def flip(self, experts: Any) -> "Votes":
         """The table with 1 - v for each vote v of the experts with these indices."""
+        if self.n_classes > 2:
+            raise ValueError("only votes of two classes can be flipped: use an evidence table")
         flipped = np.zeros(self.shape[1], bool)
         flipped[checks.as_indices(experts, "experts", self.shape[1])] = True
         return (
@@ -173,11 +239,31 @@ class Votes:
 
     def __repr__(self) -> str:
         cases, experts = self.shape
-        return f"Votes({cases} cases, {experts} experts, {self.n_votes} votes, {self.layout})"
+        kind = self.layout if self.n_classes == 2 else f"{self.n_classes} classes"
+        return f"Votes({cases} cases, {experts} experts, {self.n_votes} votes, {kind})"
 
 
-def as_votes(votes: Any) -> Votes:
-    return votes if isinstance(votes, Votes) else Votes.from_matrix(votes)
+def as_votes(votes: Any, n_classes: int | None = None) -> Votes:
+    """A table as it is, or from a matrix. With no ``n_classes``, a matrix has two classes."""
+    if not isinstance(votes, Votes):
+        return Votes.from_matrix(votes, n_classes=2 if n_classes is None else n_classes)
+    if n_classes not in (None, votes.n_classes):
+        raise ValueError(f"the votes have {votes.n_classes} classes, not {n_classes}")
+    return votes
+
+
+def check_votes(cast: np.ndarray, name: str, n_classes: int) -> None:
+    if n_classes == 2:
+        checks.check_range(cast, name, 0, 1)
+    else:
+        checks.check_codes(cast, name, n_classes)
+
+
+def _checked_classes(n_classes: Any, n_experts: int) -> int:
+    count = checks.as_n_classes(n_classes)
+    # An expert and an answer share 32 bits.
+    checks.check_limit(n_experts, 2**32 >> (count - 1).bit_length(), f"experts of {count} classes")
+    return count
 
 
 def _checked_shape(shape: Any) -> tuple[int, int]:
@@ -190,22 +276,25 @@ def _checked_shape(shape: Any) -> tuple[int, int]:
     return n_cases, n_experts
 
 
-def _wants_dense(layout: str | None, n_votes: int, n_cells: int) -> bool:
+def _wants_dense(layout: str | None, n_votes: int, n_cells: int, n_classes: int) -> bool:
     checks.check_choice(layout, "layout", (None, "dense", "sparse"))
+    if n_classes > 2:
+        return False
     return n_votes >= _DENSE_FROM * n_cells if layout is None else layout == "dense"
 
 
-def _kinds(matrix: np.ndarray) -> np.ndarray:
+def _kinds(matrix: np.ndarray, n_classes: int = 2) -> np.ndarray:
     kinds = np.empty(matrix.shape, np.uint8)
     for rows in row_ranges(*matrix.shape):
         # One input type, so that the loop is compiled once.
-        classify(np.require(matrix[rows], float, ["C", "A", "W", "E"]).ravel(), kinds[rows].ravel())
+        cells = np.require(matrix[rows], float, ["C", "A", "W", "E"]).ravel()
+        classify(cells, n_classes, min(n_classes, _MOST_KINDS), kinds[rows].ravel())
     return kinds
 
 
-def _survey(kinds: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def _survey(kinds: np.ndarray, absent: int = 2) -> tuple[np.ndarray, np.ndarray]:
     worst, per_case = np.zeros(kinds.shape[1], np.uint8), np.empty(len(kinds), np.int32)
-    survey(kinds, worst, per_case)
+    survey(kinds, absent, worst, per_case)
     return worst, per_case
 
 

@@ -55,7 +55,12 @@ class Groups:
     def of(cls, problem: Problem, sensitive_features: Any, by_label: bool = False) -> "Groups":
         codes, names = encode(sensitive_features, problem.n_cases)
         if by_label:
-            codes, names = 2 * codes + problem.labels, [(n, y) for n in names for y in (0, 1)]
+            pairs, codes = np.unique(
+                codes * problem.n_classes + problem.labels, return_inverse=True
+            )
+            names = [
+                (names[g], y) for g, y in (divmod(p, problem.n_classes) for p in pairs.tolist())
+            ]
         masses = checks.sums_by(codes, problem.sample_weight, len(names))
         kept = np.flatnonzero(masses)
         codes = np.minimum(np.searchsorted(kept, codes), kept.size - 1)

@@ -1,6 +1,5 @@
 """Fairness across groups: balanced weights, minimax, and the trade-off between mean and worst."""
 
-import time
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
@@ -8,10 +7,11 @@ import numpy as np
 
 from ..core import checks
 from ..core.checks import Floats, Indices
-from ..core.objective import Objective, Point
+from ..core.objective import ConvexObjective, Point
 from ..core.problem import Problem
+from ..kernels.clock import working_time
 from ..solvers import DEFAULT_MAX_ITER, auto, solve, starting_point
-from ..solvers.driver import describe, follow
+from ..solvers.driver import Run, follow, summary
 from ..solvers.result import Result
 from .groups import Groups, SmoothedWorst
 
@@ -74,7 +74,7 @@ def solve_minimax(
         Take (group, label) pairs as the groups, which evens out false positives and negatives.
     start : as for `solve`
     """
-    began = time.perf_counter()
+    began = working_time()
     tol, strength = checks.as_number(tol, "tol"), checks.as_number(strength, "strength", high=1)
     steps = DEFAULT_MAX_ITER["auto"] if max_iter is None else checks.as_count(max_iter, "max_iter")
     groups = Groups.of(problem, sensitive_features, by_label)
@@ -90,19 +90,23 @@ def solve_minimax(
         if state.pareto_gap <= tol or gap_of(state) > tol or not method.steps_left:
             break
         floor = (1 - share) * goal.floor + share / len(groups.names)
-        efficient, _ = method.minimise(floor, state.x, state.multipliers)
+        efficient, _ = method.minimise(floor, state.point.x, state.multipliers)
         if gap_of(efficient) <= tol:
             state = efficient
             break
 
     gap = gap_of(state)
     reason = "rounding allows no more progress" if method.steps_left else "steps ran out"
+    value = goal.unsmoothed(state.losses) + state.penalty
+    point = state.point._replace(value=value, gap=gap)
     result = FairResult(
-        *problem.unpack(state.x), state.x, goal.unsmoothed(state.losses) + state.penalty, gap,
-        gap <= tol, steps - method.steps_left, describe(gap, tol, reason),
-        time.perf_counter() - began, None, groups.names, state.losses, state.weights,
-        float(groups.masses @ state.losses), state.pareto_gap,
-    )  # fmt: skip
+        **summary(problem, Run(point, steps - method.steps_left, reason, None), tol, began),
+        groups=groups.names,
+        group_losses=state.losses,
+        group_weights=state.weights,
+        mean_loss=float(groups.masses @ state.losses),
+        pareto_gap=state.pareto_gap,
+    )
     result.warn_if_short()
     return result
 
@@ -154,30 +158,25 @@ def solve_fairly(
 
 
 class _State(NamedTuple):
-    x: Floats
+    point: Point  # its gap is that of the problem with these group weights
     losses: Floats
     penalty: float
     multipliers: Floats
     weights: Floats
-    weighted_gap: float  # the certificate of the problem with these group weights
 
     @property
     def pareto_gap(self) -> float:
         """If no group rises and one falls by d, the weighted objective falls by its weight * d."""
         lightest = float(self.weights.min())
-        return self.weighted_gap / lightest if lightest > 0 else np.inf
+        return self.point.gap / lightest if lightest > 0 else np.inf
 
 
-class _Smoothed(Objective):
+class _Smoothed(ConvexObjective):
     """The smoothed worst loss plus the penalties. Its gradient is a reweighted problem's."""
 
     def __init__(self, problem: Problem, groups: Groups, worst: SmoothedWorst) -> None:
         self.problem, self.groups, self.worst = problem, groups, worst
-        self._lower, self._upper, self._convexity = (
-            problem._lower,
-            problem._upper,
-            problem._convexity,
-        )
+        self.box = problem.box
 
     @property
     def n_cases(self) -> int:
@@ -228,19 +227,19 @@ class _Multipliers:
             worst = SmoothedWorst(floor, centre, rho)
             state = self._round(worst, x, inner_tol)
             weighted = float(state.weights @ state.losses)
-            lower_bound = max(lower_bound, weighted + state.penalty - state.weighted_gap)
+            lower_bound = max(lower_bound, weighted + state.penalty - state.point.gap)
             slack = worst.unsmoothed(state.losses) - weighted
             lightest = float(state.weights.min())
             # A tenth of the tolerance leaves the second stage room to trade.
             wanted = self.tol * (min(lightest, 0.1) if floor.all() or lightest > _WEIGHTY else 0.1)
             wanted = max(wanted, _SMALLEST_GAP)
-            rank = max(slack / max(self.tol / 10, _SMALLEST_GAP), state.weighted_gap / wanted)
+            rank = max(slack / max(self.tol / 10, _SMALLEST_GAP), state.point.gap / wanted)
             idle = 0 if rank < 0.9 * best_rank else idle + 1
             if rank < best_rank:
                 best, best_rank = state, rank
             if rank <= 1 or idle >= 10 or not self.steps_left:
                 break
-            x, centre, rho = state.x, state.multipliers, min(5 * rho, 1e5)
+            x, centre, rho = state.point.x, state.multipliers, min(5 * rho, 1e5)
             inner_tol = (
                 wanted if slack < 10 * self.tol else max(wanted, min(inner_tol, slack / 100))
             )
@@ -254,4 +253,4 @@ class _Multipliers:
         self.steps_left -= run.n_iter
         x, losses = run.best.x, smoothed.group_losses(run.best.x)
         multipliers, weights = worst.multipliers(losses), worst.weigh(losses)[0]
-        return _State(x, losses, self.problem.penalty(x), multipliers, weights, run.best.gap)
+        return _State(run.best, losses, self.problem.penalty(x), multipliers, weights)

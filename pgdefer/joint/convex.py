@@ -1,6 +1,5 @@
 """A jointly convex variant, which is not the paper's model: the logit is added to the score."""
 
-import time
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -9,16 +8,17 @@ import numpy as np
 
 from ..core import checks
 from ..core.checks import Floats
-from ..core.objective import Objective, Point
+from ..core.objective import ConvexObjective
 from ..core.problem import Problem
+from ..kernels.clock import working_time
 from ..solvers import DEFAULT_MAX_ITER, auto, pgd
-from ..solvers.driver import Callback, describe, follow
+from ..solvers.driver import Callback, follow, summary
 from ..solvers.result import Result
 from .linear import Linear
 from .objective import JointObjective
 
 
-class ConvexJoint(JointObjective):
+class ConvexJoint(JointObjective, ConvexObjective):
     """L_clf(theta) + alpha f(W, b; offset + w logit_theta) + ridge |theta|^2 / 2.
 
     The logit is linear in theta, so this is convex, and the ridge gives it a certificate.
@@ -36,19 +36,16 @@ class ConvexJoint(JointObjective):
             problem, features, None, alpha, checks.as_number(ridge, "ridge", low=1e-12)
         )
         self.w = checks.as_number(w, "w")
-        self._convexity = self._ridge.copy()
-        self._convexity[: problem.n_parameters] = self.alpha * problem._convexity
+        self.box.convexity[:] = self._ridge
+        self.box.convexity[: problem.n_parameters] = self.alpha * problem.box.convexity
 
     def _couple(self, logits: Floats, probabilities: Floats) -> dict[str, Floats]:
         return {"offset": self.problem.offset + self.w * self._repeat(logits)}
 
-    def _sensitivity(
-        self, weights: Floats, problem: Problem, probabilities: Floats, phi: Any
-    ) -> Any:
-        return self.w
-
-    def _point(self, x: Floats, value: float, gradient: Floats, diagonal: Floats) -> Point:
-        return Objective._point(self, x, value, gradient, diagonal)
+    def _through(
+        self, weights: Floats, probabilities: Floats, phi: Any, slopes: Floats, bends: Floats
+    ) -> tuple[Floats, Floats]:
+        return self.w * slopes, self.w**2 * bends
 
     @cached_property
     def classifier_smoothness(self) -> float:
@@ -68,7 +65,7 @@ class ConvexJoint(JointObjective):
         else:
             start = np.random.default_rng(0).standard_normal(min(rows.shape))
             largest = svds(rows, 1, v0=start, return_singular_vectors=False)[0] ** 2 * (1 + 1e-3)
-        return float(largest / 4 + self._ridge[-1])
+        return float(largest / (4 if self._outputs == 1 else 2) + self._ridge[-1])
 
     @property
     def smoothness(self) -> float:
@@ -94,7 +91,7 @@ def solve_convex_joint(
     record: bool = False,
 ) -> ConvexJointResult:
     """Minimise from the box's centre, with "auto" or with "pgd" at step 1 / smoothness."""
-    began = time.perf_counter()
+    began = working_time()
     checks.check_choice(method, "method", ("auto", "pgd"))
     tol = checks.as_number(tol, "tol")
     steps = DEFAULT_MAX_ITER[method] if max_iter is None else checks.as_count(max_iter, "max_iter")
@@ -102,12 +99,9 @@ def solve_convex_joint(
         iterates = auto.iterates(joint, joint.centre, tol)
     else:
         iterates = pgd.iterates(joint, joint.centre, 1 / joint.smoothness)
-    best, n_iter, reason, history = follow(iterates, tol, steps, None, callback, record)
-    own, theta, _ = joint.split(best.x)
-    result = ConvexJointResult(
-        *joint.problem.unpack(own), best.x, best.value, best.gap, best.gap <= tol, n_iter,
-        describe(best.gap, tol, reason), time.perf_counter() - began, history,
-        Linear(theta[:-1], theta[-1]),
-    )  # fmt: skip
+    run = follow(iterates, tol, steps, None, callback, record)
+    theta = joint.split(run.best.x)[1]
+    classifier = Linear(theta[:-1], theta[-1])
+    result = ConvexJointResult(**summary(joint.problem, run, tol, began), classifier=classifier)
     result.warn_if_short()
     return result

@@ -1,5 +1,6 @@
 """Descent on the joint objective, finished by a certified solve for the deferrer."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from itertools import islice
 from typing import Any
@@ -13,7 +14,7 @@ from ..core.problem import Problem
 from ..fairness.groups import Groups, SmoothedWorst
 from ..fairness.minimax import FAIRNESS, fair_problem, solve_fairly
 from ..solvers import auto, pgd, starting_point
-from ..solvers.driver import follow
+from ..solvers.driver import Run, follow
 from ..solvers.result import Result
 from .gate_starts import gate_starts
 from .linear import Linear, as_features, standardised
@@ -63,6 +64,7 @@ def fit_joint(
     features: Any,
     *,
     alpha: float | str = 1.0,
+    detach: bool = False,
     classifier_ridge: float | None = None,
     gate_features: Any = None,
     n_regions: int | None = None,
@@ -84,6 +86,9 @@ def fit_joint(
     features : (n, d) dense or scipy sparse
     alpha : float, or "schedule"
         "schedule" takes 200 projected-gradient steps at alpha = 1 - t^-0.5, then goes on at 1.
+    detach : bool
+        Send the classifier no gradient from f, as the paper's notebook does. Those steps lead to
+        the classifier that minimises L_clf alone, so that one is fitted first and then held fixed.
     classifier_ridge, gate_ridge : float, optional
         By default 1 / n, and min(d / 500, 0.1) / n for a gate on d features, which are standardised
         if they are dense.
@@ -106,73 +111,114 @@ def fit_joint(
         gate_features, mean, spread = standardised(as_features(gate_features))
         if gate_ridge is None:  # with few features, sharp borders are worth the risk
             gate_ridge = min(gate_features.shape[1] / 500, 0.1) / n
-        usual = min(max(problem.votes.shape[1], 2), _USUAL_MOST_REGIONS)
-        k = usual if n_regions is None else checks.as_count(n_regions, "n_regions", 2)
-        checks.check_limit(k * problem.n_cases, checks.MAX_WEIGHTS * 10, "memberships")
-        problem = problem.replace(membership=np.full((problem.n_cases, k), 1 / k))
+        problem = _with_regions(problem, n_regions)
     if sensitive_features is not None and len(sensitive_features) == n:
         sensitive_features = np.concatenate(
             [np.asarray(sensitive_features)] * (problem.n_cases // n)
         )
     scheduled = isinstance(alpha, str) and alpha == "schedule"
     joint = JointObjective(
-        fair_problem(problem, fairness, sensitive_features), features, gate_features,
-        1.0 if scheduled else checks.as_number(alpha, "alpha"),
-        1 / n if classifier_ridge is None else classifier_ridge,
-        gate_ridge or 0.0,
-    )  # fmt: skip
-
-    def descend(x: Floats, steps: int) -> tuple[Point, int]:
-        iterates = (
-            auto.iterates(joint, x, tol)
-            if method == "auto"
-            else pgd.backtracking_iterates(joint, x)
-        )
-        return follow(iterates, tol, steps, keep_last=True)[:2]
-
-    x, n_iter = np.zeros(joint.n_parameters), 0
-    joint.split(x)[0][:] = starting_point(problem, None)
+        fair_problem(problem, fairness, sensitive_features),
+        features,
+        gate_features,
+        alpha=1.0 if scheduled else checks.as_number(alpha, "alpha"),
+        classifier_ridge=1 / n if classifier_ridge is None else classifier_ridge,
+        gate_ridge=gate_ridge or 0.0,
+    )
+    descent = _Descent(joint, method, tol, max_iter)
+    if detach and features is not None:
+        descent.fix_classifier()
     if gate_features is not None:
         starts = gate_starts(problem, gate_features, np.random.default_rng(rng))
-        trials = []
-        for weights, coefficients in islice(starts, checks.as_count(n_starts, "n_starts", 1)):
-            own, _, v = joint.split(x)
-            own[:], v[:-1] = problem.pack(weights), coefficients
-            trials.append(descend(x.copy(), min(_TRIAL_STEPS, max_iter))[0])
-        x = min(trials, key=lambda point: point.value).x
+        descent.choose_gate(islice(starts, checks.as_count(n_starts, "n_starts", 1)))
     if scheduled:
-        n_iter = min(_SCHEDULE_STEPS, max_iter)
-        for t in range(1, n_iter + 1):
-            joint.alpha = 1 - t**-0.5
-            x = next(islice(pgd.backtracking_iterates(joint, x), 1, None)).x
-        joint.alpha = 1.0
+        descent.follow_schedule()
     if fairness is not None and FAIRNESS[fairness].minimax:
-        groups = Groups.of(problem, sensitive_features, FAIRNESS[fairness].by_label)
-        worst = SmoothedWorst(0 * groups.masses, groups.masses, _MINIMAX_RHO)
+        point = descent.minimax(Groups.of(problem, sensitive_features, FAIRNESS[fairness].by_label))
+    else:
+        point = descent.advance(max_iter)
+
+    own, theta, v = joint.split(point.x)
+    final = joint.problem_at(point.x)
+    if fairness is not None:
+        final = final.reweighted(problem.sample_weight)
+    return JointResult(
+        classifier=None if features is None else Linear(theta[:-1], theta[-1]),
+        gate=None if gate_features is None else Linear(v[:-1], v[-1]).unstandardised(mean, spread),
+        problem=final,
+        result=solve_fairly(final, fairness, sensitive_features, start=own),
+        objective=point.value,
+        stationarity=point.shortfall,
+        stationary=point.shortfall <= tol,
+        n_iter=max_iter - descent.steps_left,
+    )
+
+
+class _Descent:
+    """The stages of one descent, under one budget of steps."""
+
+    def __init__(self, joint: JointObjective, method: str, tol: float, max_iter: int) -> None:
+        self.joint, self.method, self.tol, self.steps_left = joint, method, tol, max_iter
+        self.x = np.zeros(joint.n_parameters)
+        joint.split(self.x)[0][:] = starting_point(joint.problem, None)
+
+    def _run(self, x: Floats, steps: int) -> Run:
+        if self.method == "auto":
+            iterates = auto.iterates(self.joint, x, self.tol)
+        else:
+            iterates = pgd.backtracking_iterates(self.joint, x)
+        return follow(iterates, self.tol, min(steps, self.steps_left), keep_last=True)
+
+    def advance(self, steps: int) -> Point:
+        run = self._run(self.x, steps)
+        self.x, self.steps_left = run.best.x, self.steps_left - run.n_iter
+        return run.best
+
+    def fix_classifier(self) -> None:
+        """Fit theta on L_clf alone, and close its box there."""
+        joint = self.joint
+        alpha, joint.alpha = joint.alpha, 0.0
+        theta = joint.split(self.advance(self.steps_left).x)[1]
+        joint.alpha = alpha
+        joint.split(joint.box.lower)[1][:] = joint.split(joint.box.upper)[1][:] = theta
+
+    def choose_gate(self, starts: Iterable[tuple[Floats, Floats]]) -> None:
+        """Go on from the start that is lowest after a few steps."""
+        trials = []
+        for weights, coefficients in starts:
+            own, _, v = self.joint.split(x := self.x.copy())
+            own[:], v[:-1] = self.joint.problem.pack(weights), coefficients
+            trials.append(self._run(x, _TRIAL_STEPS).best)
+        self.x = min(trials, key=lambda point: point.value).x
+
+    def follow_schedule(self) -> None:
+        for t in range(1, min(_SCHEDULE_STEPS, self.steps_left) + 1):
+            self.joint.alpha = 1 - t**-0.5
+            self.x = next(islice(pgd.backtracking_iterates(self.joint, self.x), 1, None)).x
+            self.steps_left -= 1
+        self.joint.alpha = 1.0
+
+    def minimax(self, groups: Groups) -> Point:
+        joint, worst = self.joint, SmoothedWorst(0 * groups.masses, groups.masses, _MINIMAX_RHO)
         for rounds_left in range(_MINIMAX_ROUNDS, 0, -1):
             joint.fairness = groups, worst
-            point, steps = descend(x, (max_iter - n_iter) // rounds_left)
-            x, n_iter = point.x, n_iter + steps
-            losses = groups.means(joint.problem_at(x).losses(joint.split(x)[0]))
+            point = self.advance(self.steps_left // rounds_left)
+            losses = groups.means(joint.problem_at(self.x).losses(joint.split(self.x)[0]))
             worst = replace(worst, centre=worst.multipliers(losses))
-    else:
-        point, steps = descend(x, max_iter - n_iter)
-        x, n_iter = point.x, n_iter + steps
+        return point
 
-    own, theta, v = joint.split(x)
-    final = joint.problem_at(x).reweighted(problem._q)
-    classifier = None if features is None else Linear(theta[:-1], theta[-1])
-    gate = None if gate_features is None else Linear(v[:-1], v[-1]).unstandardised(mean, spread)
-    result = solve_fairly(final, fairness, sensitive_features, start=own)
-    return JointResult(
-        classifier, gate, final, result, point.value, point.gap, point.gap <= tol, n_iter
-    )
+
+def _with_regions(problem: Problem, n_regions: int | None) -> Problem:
+    usual = min(max(problem.votes.shape[1], 2), _USUAL_MOST_REGIONS)
+    k = usual if n_regions is None else checks.as_count(n_regions, "n_regions", 2)
+    checks.check_limit(k * problem.n_cases, checks.MAX_WEIGHTS * 10, "memberships")
+    return problem.replace(membership=np.full((problem.n_cases, k), 1 / k))
 
 
 def _with_classifier(problem: Problem) -> Problem:
     """Add a last member that is free, and is not pulled toward any weight."""
     return problem.replace(
-        classifier=np.full(problem.n_cases, 0.5),
+        classifier=np.full((problem.n_cases, problem.n_classes), 1 / problem.n_classes),
         costs=np.append(problem.costs, 0),
         ridge=np.append(problem.ridge, 0),
         prior=np.pad(problem.prior, ((0, 0), (0, 1))),

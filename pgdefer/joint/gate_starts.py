@@ -38,7 +38,7 @@ def _skill_slopes(problem: Problem, features: Any) -> tuple[Indices, Floats]:
 
     n, n_experts = features.shape[0], problem.votes.shape[1]
     case, expert, vote = problem.votes.triples()
-    right = np.where(problem.labels[case], vote, 1 - vote)
+    right = problem.coder.rightness(expert, vote, problem.labels[case])
     seen = np.bincount(expert, minlength=n_experts)
     surprise = right - np.bincount(expert, right, n_experts)[expert] / seen[expert]
     busiest = np.argsort(-seen, kind="stable")[:_BUSIEST_EXPERTS]

@@ -38,9 +38,23 @@ def softmax(logits: Floats) -> Floats:
     return shares / np.einsum("ir->i", shares)[:, None]
 
 
+def per_case(logits: Floats) -> Floats:
+    """A classifier's logits in the shape of a problem's scores."""
+    return logits[:, 0] if logits.shape[1] == 1 else logits
+
+
+def probabilities_of(scores: Floats) -> Floats:
+    from scipy.special import expit
+
+    return expit(scores) if scores.ndim == 1 else softmax(scores)
+
+
 @dataclass(frozen=True, eq=False)
 class Linear:
-    """logits = features @ coefficients + intercepts, with one column or one per region."""
+    """logits = features @ coefficients + intercepts, with a column per region or class.
+
+    A classifier of two classes has one column, the log-odds of label 1.
+    """
 
     coefficients: Floats
     intercepts: Floats
@@ -58,10 +72,8 @@ class Linear:
         return features @ self.coefficients + self.intercepts
 
     def probabilities(self, features: Any) -> Floats:
-        """A classifier's probability of label 1 for each case."""
-        from scipy.special import expit
-
-        return expit(self.logits(features)[:, 0])
+        """A classifier's (n, C) probabilities, or with two classes (n,) those of label 1."""
+        return probabilities_of(per_case(self.logits(features)))
 
     def memberships(self, features: Any) -> Floats:
         """A gate's (n, k) memberships."""
@@ -79,8 +91,8 @@ class FeatureMap:
     def forward(self, parameters: Floats) -> Floats:
         return self.features @ parameters[:-1] + parameters[-1]
 
-    def backward(self, per_case: Floats) -> Floats:
-        return np.vstack([self.features.T @ per_case, np.einsum("ir->r", per_case)])
+    def backward(self, slopes: Floats) -> Floats:
+        return np.vstack([self.features.T @ slopes, np.einsum("ir->r", slopes)])
 
     def curvature(self, totals: Any) -> Floats:
         """About the Hessian's diagonal, if each output's curvature were the same in every case."""

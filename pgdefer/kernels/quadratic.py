@@ -178,7 +178,7 @@ def propose(
         low[j], high[j], slope[j] = lower[j] - x[j], upper[j] - x[j], stretch * gradient[j]
         # Damping in proportion to the gradient bounds the step where the loss has no curvature,
         # and vanishes at a solution.
-        damping = abs(gradient[j]) / min(16.0 * (high[j] - low[j]), 16.0) + 1e-140
+        damping = abs(gradient[j]) / min(16.0 * (high[j] - low[j]) + 1e-100, 16.0) + 1e-140
         diagonal[j] = damping + curvature[j]
         inverse[j] = 1.0 / diagonal[j]
     for i in range(chosen.size):

@@ -1,7 +1,7 @@
 """`solve`, and a file for each method behind it."""
 
-import time
 from collections.abc import Iterator
+from importlib import import_module
 from typing import Any
 
 import numpy as np
@@ -10,8 +10,9 @@ from ..core import checks
 from ..core.checks import Floats
 from ..core.objective import Point
 from ..core.problem import Problem
+from ..kernels.clock import working_time
 from . import auto, fista, pgd, reference
-from .driver import Callback, Run, describe, follow
+from .driver import Callback, Run, follow, summary
 from .result import Result
 
 _OPTIONS = {
@@ -53,6 +54,7 @@ def solve(
     record : bool
         Keep a `History`.
     time_limit : seconds, optional
+        Compiling the kernels and importing cvxpy, which happen once, do not count.
     step : float, for "pgd" and "fista"; or "backtracking", for "pgd"
         By default 1 / L.
     restart : bool, for "fista"
@@ -79,7 +81,7 @@ def solve_quietly(
     **options: Any,
 ) -> Result:
     """`solve` without the warning, for callers that report the gap themselves."""
-    began = time.perf_counter()
+    began = working_time()
     if not isinstance(problem, Problem):
         raise ValueError(f"problem must be a pgdefer.Problem, not {type(problem).__name__}")
     checks.check_choice(method, "method", METHODS)
@@ -99,17 +101,15 @@ def solve_quietly(
         assert max_iter is not None
         iterates = _iterates(problem, method, tol, start, **options)
         run = follow(iterates, tol, max_iter, time_limit, callback, record)
-    best = run.best
-    return Result(
-        *problem.unpack(best.x), best.x, best.value, best.gap, best.gap <= tol, run.n_iter,
-        describe(best.gap, tol, run.reason), time.perf_counter() - began, run.history,
-    )  # fmt: skip
+    return Result(**summary(problem, run, tol, began))
 
 
 def starting_point(problem: Problem, start: Any) -> Floats:
     """A feasible x from a result, a vector, a matrix of weights, or else the prior."""
     if start is None:
-        return np.minimum(np.maximum(problem._penalty[2], problem._lower), problem._upper)
+        return np.minimum(
+            np.maximum(problem.penalty_terms[2], problem.box.lower), problem.box.upper
+        )
     if isinstance(start, Result):
         return problem.project(problem.pack(start.weights, start.intercept))
     return problem.project(problem.pack(start) if np.ndim(start) == 2 else start)
@@ -143,6 +143,7 @@ def _ask_cvxpy(
     record: bool,
     options: dict[str, Any],
 ) -> Run:
+    import_module("cvxpy")  # before the clock starts
     reports = []
 
     def certified() -> Iterator[Point]:

@@ -43,7 +43,7 @@ class _Model:
         self.stiff = objective.stiff_directions(point.x)
 
     def minimiser(self, point: Point, stretch: float) -> Floats:
-        lower, upper = self.objective._lower, self.objective._upper
+        lower, upper = self.objective.box[:2]
         arrays = [point.x, point.gradient, point.diagonal, lower, upper, self.stiff, self.secants]
         chosen, live = self.chosen, self._live(point) if point.x.size > _WIDE else None
         if live is not None:
@@ -58,7 +58,7 @@ class _Model:
 
     def _room(self, point: Point) -> Floats:
         """How far each coordinate can move downhill."""
-        lower, upper = self.objective._lower, self.objective._upper
+        lower, upper = self.objective.box[:2]
         return np.where(point.gradient > 0, point.x - lower, upper - point.x)
 
     def _live(self, point: Point) -> Indices | None:
@@ -111,15 +111,15 @@ def iterates(
     if rough is not None:
         for point in islice(iterates(rough, start, 1e-2), _ROUGH_STEPS):
             start = point.x
-            if point.gap <= point.value or point.value < _NEARLY_SEPARABLE:
+            if point.shortfall <= point.value or point.value < _NEARLY_SEPARABLE:
                 break
     point = objective.at(start)
     yield point
     model = _Model(objective, point)
     if point.value >= _NEARLY_SEPARABLE:
         model.buy_hessian(point, _PRICE_AT_START)
-    stretch, gaps = 1.0, [point.gap]
-    best_gap, best_value, idle = point.gap, point.value, 0
+    stretch, gaps = 1.0, [point.shortfall]
+    best_gap, best_value, idle = point.shortfall, point.value, 0
     while idle < _PATIENCE:
         trial, end_slope = _search(model, point, stretch)
         if trial is None:
@@ -132,12 +132,14 @@ def iterates(
         stretch = min(2 * stretch, 1e6) if too_short else 1.0
         point = trial
         yield point
-        progressed = point.gap < best_gap or point.value < best_value - 1e-3 * rounding(best_value)
-        best_gap, best_value = min(best_gap, point.gap), min(best_value, point.value)
+        progressed = point.shortfall < best_gap or point.value < best_value - 1e-3 * rounding(
+            best_value
+        )
+        best_gap, best_value = min(best_gap, point.shortfall), min(best_value, point.value)
         idle = 0 if progressed else idle + 1
-        gaps.append(min(gaps[-1], point.gap))
+        gaps.append(min(gaps[-1], point.shortfall))
         if (budget := _worth_of_hessian(gaps, tol)) > 1 and model.buy_hessian(point, budget):
-            gaps = [point.gap]
+            gaps = [point.shortfall]
 
 
 def _search(model: _Model, point: Point, stretch: float) -> tuple[Point | None, float]:

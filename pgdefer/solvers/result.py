@@ -2,7 +2,7 @@
 
 import warnings
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from ..core.checks import Floats
 
@@ -37,19 +37,19 @@ class Result:
     Attributes
     ----------
     weights : (k, m)
-    intercept : b, learnt or fixed
+    intercept : b, learnt or fixed: a float, or past two classes (C,), starting with 0
     x : both as one vector, in the layout of `Problem.pack`
     objective : f at this point
     gap : an upper bound on ``objective`` minus the optimum
     converged : whether ``gap <= tol``, and nothing else
     n_iter : the steps taken
     status : why the solver stopped, as a sentence
-    seconds : the time taken
+    seconds : the time taken, less any spent on compiling
     history : `History`, if it was asked for
     """
 
     weights: Floats = field(repr=False)
-    intercept: float
+    intercept: Any
     x: Floats = field(repr=False)
     objective: float
     gap: float

@@ -1,6 +1,6 @@
-"""Weighted Gram matrices of chosen rows and columns of the design matrix.
+"""Weighted Gram matrices of chosen rows and columns of a two-class design matrix.
 
-Column k m is the intercept's, and ``units[digit, code]`` is a packed vote's u.
+Column k m is the intercept's, and ``kinds[digit, code]`` unpacks a vote.
 BLAS is not used: its threads spin for a while after each call, and take a core from the passes
 that follow.
 """
@@ -9,46 +9,30 @@ import numpy as np
 from numba import uint64
 
 from .compiler import VECTORISED, compiled
-from .sweep import TILE, Design
+from .logistic import TILE, Arrays
+from .machine import inner
 
 _ROWS_AT_ONCE = 128
 
 
-@compiled(VECTORISED)
-def importance_sample(weights: np.ndarray, size: int) -> tuple[np.ndarray, np.ndarray]:
-    """About ``size`` cases, evenly spaced in cumulative weight, and weights that stand for all."""
-    total = 0.0
-    for i in range(weights.size):
-        total += weights[i]
-    spacing = total / size if size < weights.size else 0.0
-    cases, shares = np.empty(size + 2, np.intp), np.empty(size + 2)
-    count, owed = 0, 0.5 * spacing
-    for i in range(weights.size):
-        owed += min(weights[i], spacing)
-        if owed >= spacing and weights[i] > 0 and count < cases.size:
-            cases[count], shares[count] = i, max(weights[i], spacing)
-            count, owed = count + 1, owed - spacing
-    return cases[:count], shares[:count]
-
-
-@compiled()
+@inner()
 def _coded_votes(
-    design: Design, units: np.ndarray, case: int, members: np.ndarray, coded: np.ndarray
+    design: Arrays, kinds: np.ndarray, case: int, members: np.ndarray, coded: np.ndarray
 ) -> int:
     """List a case's members and their coded votes u, and return how many there are."""
     count, digits, packed = 0, design.digits, design.packed_members
-    codes, entries, fractions, no = design.codes, design.entries, design.fractions, design.no
+    codes, entries, fractions, units = design.codes, design.entries, design.fractions, design.units
     if design.starts.size:
         for e in range(design.starts[case], design.starts[case + 1]):
-            vote = fractions[e] if fractions.size else entries[e] & 1
-            members[count], coded[count] = entries[e] >> 1, no + (1.0 - no) * vote
+            members[count] = entries[e] >> 1
+            coded[count] = fractions[e] if fractions.size else units[members[count], entries[e] & 1]
             count += 1
     for tile in range(codes.shape[0]):
         for byte in range(codes.shape[2]):
             code = codes[tile, case, byte]
             for digit in range(uint64(max(min(digits, packed.size - count), 0))):
                 at = uint64(count)
-                members[at], coded[at] = packed[at], units[digit, code]
+                members[at], coded[at] = packed[at], units[packed[at], kinds[digit, code]]
                 count += 1
     for column in range(design.soft_members.size):
         members[count], coded[count] = design.soft_members[column], design.soft[column, case]
@@ -56,7 +40,7 @@ def _coded_votes(
     return count
 
 
-@compiled(VECTORISED)
+@inner(VECTORISED)
 def _add_products(columns: np.ndarray, gram: np.ndarray) -> None:
     """Add ``columns @ columns.T`` to the lower triangle, eight sums at a time."""
     for i in range(0, columns.shape[0], 4):
@@ -85,7 +69,7 @@ def _mirrored(lower: np.ndarray, size: int) -> np.ndarray:
 
 @compiled()
 def gram_by_column(
-    design: Design, units: np.ndarray, cases: np.ndarray, weights: np.ndarray, chosen: np.ndarray
+    design: Arrays, kinds: np.ndarray, cases: np.ndarray, weights: np.ndarray, chosen: np.ndarray
 ) -> np.ndarray:
     """For dense votes: unpack the chosen columns of a few cases at a time, and multiply them."""
     m, k, size = design.n_members, design.n_regions, chosen.size
@@ -120,16 +104,17 @@ def gram_by_column(
             else:
                 byte, digit = divmod(at, design.digits)
                 corner = uint64(byte // TILE * stride + byte % TILE)
+                units = design.units[chosen[slot] % m]
                 for t in range(_ROWS_AT_ONCE):
                     code = codes[corner + uint64(TILE) * rows[t]]
-                    columns[slot, t] = factors[region, t] * units[digit, code]
+                    columns[slot, t] = factors[region, t] * units[kinds[digit, code]]
         _add_products(columns, gram)
     return _mirrored(gram, size)
 
 
 @compiled()
 def gram_by_row(
-    design: Design, units: np.ndarray, cases: np.ndarray, weights: np.ndarray, chosen: np.ndarray
+    design: Arrays, kinds: np.ndarray, cases: np.ndarray, weights: np.ndarray, chosen: np.ndarray
 ) -> np.ndarray:
     """For rows with few non-zero entries: list each row's, and add up their products."""
     m, gated, size = design.n_members, design.n_regions > 1, chosen.size
@@ -141,7 +126,7 @@ def gram_by_row(
     slots, values = np.empty(size + 2, np.uint32), np.empty(size + 2)
     for t in range(cases.size):
         case, root = cases[t], np.sqrt(weights[t])
-        n_votes, filled = _coded_votes(design, units, case, members, coded), uint64(0)
+        n_votes, filled = _coded_votes(design, kinds, case, members, coded), uint64(0)
         first, last = (
             (design.visit_starts[case], design.visit_starts[case + 1]) if gated else (0, 1)
         )

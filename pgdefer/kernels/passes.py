@@ -1,0 +1,106 @@
+"""What the passes for two classes and for many have in common.
+
+A pass works through unclaimed chunks of cases, as `threads.run_together` describes.
+``sums[chunk]`` gets the chunk's derivatives: row 0 the first and row 1 the second, in each weight
+(without the scale) and then in each intercept; ``sums[chunk, 0, -1]`` is its loss. The intercepts
+follow the weights in x, unless they are fixed. Only every ``stride``-th window of cases is read.
+
+Unless they are empty, ``per_case`` gets the mode's value for each case (for ``GRADIENT``, a row
+of residuals and a row of curvatures) and ``per_visit`` the loss's derivative in each membership.
+
+Indices are unsigned wherever a loop is hot, since numba tests signed ones for wrap-around.
+"""
+
+import numpy as np
+
+from .compiler import VECTORISED, compiled
+from .machine import fetch_add, inner
+from .threads import CLAIMED, FINISHED, NUMBER
+
+# The first four name a value per case. As modes, they ask for that value and no derivatives.
+# GRAM replaces the loss by the quadratic that bounds it, so the gradient is that matrix times x.
+SCORE, LOSS, RESIDUAL, CURVATURE, GRADIENT, GRAM = range(6)
+WINDOW = 256  # listed cases are visited by length within a window, so that loops are predictable
+_SPINS = 200_000  # under a millisecond
+
+
+@inner()
+def begin(counters: np.ndarray, bell: np.ndarray, leads: bool, n_chunks: int) -> bool:
+    """Ring the bell if this thread leads, and say whether any chunk is left."""
+    if leads:
+        fetch_add(bell, 0, counters[NUMBER] - bell[0])
+    return counters[CLAIMED] < n_chunks
+
+
+@inner()
+def claim(counters: np.ndarray, n_chunks: int, n_cases: int) -> tuple[int, int, int]:
+    """The next chunk, its first case and its end. None is left if the chunk is past the last."""
+    chunk, n_windows = fetch_add(counters, CLAIMED, 1), (n_cases + WINDOW - 1) // WINDOW
+    end = min(n_windows * (chunk + 1) // n_chunks * WINDOW, n_cases)
+    return chunk, n_windows * chunk // n_chunks * WINDOW, end
+
+
+@inner()
+def deliver(counters: np.ndarray) -> None:
+    fetch_add(counters, FINISHED, 1)
+
+
+@inner()
+def wait(counters: np.ndarray, bell: np.ndarray, leads: bool, n_chunks: int) -> bool:
+    """Briefly: the leader for the last chunk, and a helper for the next pass."""
+    for _ in range(_SPINS):
+        if leads:
+            if fetch_add(counters, FINISHED, 0) == n_chunks:
+                return True
+        elif fetch_add(bell, 0, 0) > counters[NUMBER]:
+            return True
+    return False
+
+
+@compiled()
+def finish(
+    sums: np.ndarray,
+    n_weights: int,
+    scale: float,
+    stride: int,
+    x: np.ndarray,
+    penalty: np.ndarray,
+    gradient: np.ndarray,
+    diagonal: np.ndarray,
+) -> float:
+    """Add the chunks in a fixed order, then the penalty, whose rows are price, ridge and prior."""
+    for chunk in range(1, sums.shape[0]):
+        for row in range(2):
+            for j in range(sums.shape[2]):
+                sums[0, row, j] += sums[chunk, row, j]
+    value = stride * sums[0, 0, -1]
+    for j in range(x.size):
+        factor = scale if j < n_weights else 1.0
+        price, ridge, away = penalty[0, j], penalty[1, j], x[j] - penalty[2, j]
+        value += price * x[j] + 0.5 * ridge * away * away
+        gradient[j] = stride * factor * sums[0, 0, j] + price + ridge * away
+        diagonal[j] = stride * factor * factor * sums[0, 1, j] + ridge
+    return value
+
+
+@compiled(VECTORISED)
+def importance_sample(
+    curvatures: np.ndarray, q: np.ndarray, size: int, stride: int
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """About ``size`` cases, evenly spaced in cumulative curvature.
+
+    Their q and their curvatures are raised to stand for all, of which one in ``stride`` was read.
+    """
+    total, size = 0.0, min(size, curvatures.size)
+    for i in range(curvatures.size):
+        total += curvatures[i]
+    spacing = total / size if size < curvatures.size else 0.0
+    cases, weights, shares = np.empty(size + 2, np.intp), np.empty(size + 2), np.empty(size + 2)
+    count, owed = 0, 0.5 * spacing
+    for i in range(curvatures.size):
+        owed += min(curvatures[i], spacing)
+        if owed >= spacing and curvatures[i] > 0 and count < cases.size:
+            cases[count], shares[count] = i, stride * max(curvatures[i], spacing)
+            weights[count] = q[i] * (shares[count] / curvatures[i])
+            count, owed = count + 1, owed - spacing
+    return cases[:count], weights[:count], shares[:count]

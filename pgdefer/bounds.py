@@ -43,3 +43,19 @@ def joint_smoothness(classifier_smoothness: Any, n_members: Any, alpha: Any = 1)
     l is the logistic classifier's (1 + max |features|^2) / 4.
     """
     return classifier_smoothness + alpha * (n_members + 1 + 2 * classifier_smoothness)
+
+
+def sgd(step: float, noise: float) -> Rate:
+    """E f(average_T) - f* <= (R^2 / h + T h sigma^2 / (1 - h L)) / (T + 1), at a step h < 1 / L.
+
+    sigma is `Minibatches.noise`. At the solver's own step for T steps, and with rho = sqrt(km) / 2,
+    this is at most L R^2 / T + sigma (R^2 / rho + rho) / sqrt(T).
+    """
+
+    def rate(steps: Any, smoothness: float, radius: float) -> Any:
+        if noise and step * smoothness >= 1:
+            raise ValueError(f"this rate needs a step under 1 / L = {1 / smoothness:g}, not {step}")
+        unrest = noise and step * noise**2 / (1 - step * smoothness)
+        return (radius**2 / step + steps * unrest) / (steps + 1)
+
+    return rate

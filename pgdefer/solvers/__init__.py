@@ -11,7 +11,7 @@ from ..core.checks import Floats
 from ..core.objective import Point
 from ..core.problem import Problem
 from ..kernels.clock import working_time
-from . import auto, fista, pgd, reference
+from . import auto, fista, pgd, reference, sgd
 from .driver import Callback, Run, follow, summary
 from .result import Result
 
@@ -20,9 +20,10 @@ _OPTIONS = {
     "pgd": ("step",),
     "fista": ("step", "restart"),
     "cvxpy": ("solver", "solver_options"),
+    "sgd": ("step", "batch_size", "dropout", "rng"),
 }
-METHODS = tuple(_OPTIONS)
-DEFAULT_MAX_ITER = {"auto": 10_000, "pgd": 100_000, "fista": 100_000}
+METHODS = ("auto", "pgd", "fista", "cvxpy")  # those that reach a tight tolerance
+DEFAULT_MAX_ITER = {"auto": 10_000, "pgd": 100_000, "fista": 100_000, "sgd": 20_000}
 
 
 def solve(
@@ -39,24 +40,27 @@ def solve(
 ) -> Result:
     """Minimise a `Problem` until its certificate is at most ``tol``.
 
-    A solve that misses ``tol`` warns, and returns the point with the smallest gap.
+    A solve that misses ``tol`` warns, and returns the point with the smallest gap; "sgd"
+    returns its last average.
 
     Parameters
     ----------
-    method : "auto", "pgd", "fista" or "cvxpy"
+    method : "auto", "pgd", "fista", "sgd" or "cvxpy"
     max_iter : int, optional
-        By default 10,000 for "auto", 100,000 for "pgd" and "fista", and cvxpy's own.
+        By default 10,000 for "auto", 100,000 for "pgd" and "fista", 20,000 for "sgd", and
+        cvxpy's own.
     start : Result, vector x or weights (k, m), optional
-        Projected onto the box. By default "pgd" and "fista" start at the box's centre and "auto"
-        at the prior. "cvxpy" takes none.
+        Projected onto the box. By default "auto" starts at the prior and the others at the box's
+        centre. "cvxpy" takes none.
     callback : function of a `Step`, optional
         Called at the start and after each step ("cvxpy": on each answer). Returning True stops.
     record : bool
         Keep a `History`.
     time_limit : seconds, optional
         Compiling the kernels and importing cvxpy, which happen once, do not count.
-    step : float, for "pgd" and "fista"; or "backtracking", for "pgd"
-        By default 1 / L.
+    step : float, for "pgd", "fista" and "sgd"; or "backtracking", for "pgd"
+        By default 1 / L, or for "sgd" `Minibatches.step` of ``max_iter``.
+    batch_size, dropout, rng : for "sgd", as for `Minibatches`
     restart : bool, for "fista"
         Drop the momentum whenever it points uphill.
     solver, solver_options : for "cvxpy"
@@ -84,7 +88,7 @@ def solve_quietly(
     began = working_time()
     if not isinstance(problem, Problem):
         raise ValueError(f"problem must be a pgdefer.Problem, not {type(problem).__name__}")
-    checks.check_choice(method, "method", METHODS)
+    checks.check_choice(method, "method", _OPTIONS)
     for name in options:
         if name not in _OPTIONS[method]:
             raise ValueError(f"method {method!r} has no option {name!r}")
@@ -97,6 +101,10 @@ def solve_quietly(
         if start is not None:
             raise ValueError('method "cvxpy" takes no start point')
         run = _ask_cvxpy(problem, tol, max_iter, time_limit, callback, record, options)
+    elif method == "sgd":
+        assert max_iter is not None
+        x = problem.centre if start is None else starting_point(problem, start)
+        run = sgd.run(problem, x, tol, max_iter, time_limit, callback, record, **options)
     else:
         assert max_iter is not None
         iterates = _iterates(problem, method, tol, start, **options)

@@ -8,6 +8,7 @@ from pgdefer import Problem
 from pgdefer.committees.deferrer import Deferrer
 from pgdefer.core.checks import Floats, Indices
 from pgdefer.solvers import solve_quietly
+from pgdefer.testing import problems
 
 from .search import feasible_point
 
@@ -27,14 +28,31 @@ def unanimous(m: int, cost: float) -> Problem:
     return Problem(np.ones((1, m)), [1], coding="paper", costs=cost)
 
 
-def coded_votes(problem: Problem) -> Floats:
-    """u, (n, m), with NaN for no vote."""
-    votes = np.full((problem.n_cases, problem.shape[1]), np.nan)
-    case, expert, vote = problem.votes.triples()
-    votes[case, expert] = vote
-    if problem.classifier is not None:
-        votes[:, -1] = problem.classifier
-    return votes if problem.coding == "paper" else 2 * votes - 1
+def two_contenders(m: int, n_classes: int) -> Problem:
+    """`tied`, between classes 1 and 2 of many. At an optimum the curvature meets its bound."""
+    return Problem(np.ones((2, m)), [1, 2], n_classes=n_classes)
+
+
+def any_problems(**options: Any) -> Any:
+    """A strategy for problems of 2 to 6 classes, with evidence and signals or without."""
+    return problems(max_classes=6, **options)
+
+
+def class_vectors(problem: Problem) -> Floats:
+    """u, (n, m, C), with zeros for no vote."""
+    n_classes, (case, expert, vote) = problem.n_classes, problem.votes.triples()
+    u, n_experts = np.zeros((problem.n_cases, problem.shape[1], n_classes)), problem.votes.shape[1]
+    answer = np.round(vote).astype(int)
+    if problem.evidence is not None:
+        strength = np.abs(2 * vote - 1) if n_classes == 2 else np.ones(vote.size)
+        u[case, expert] = strength[:, None] * problem.evidence[expert, answer]
+    else:
+        u[case, expert] = np.c_[1 - vote, vote] if n_classes == 2 else np.eye(n_classes)[answer]
+    if problem.signals is not None:
+        u[:, n_experts : n_experts + problem.signals.shape[1]] = problem.signals
+    if (own := problem.classifier) is not None:
+        u[:, -1] = np.c_[1 - own, own] if n_classes == 2 else own
+    return u * [0, 1] if problem.coding == "paper" else u
 
 
 def memberships(problem: Problem) -> Floats:
@@ -42,11 +60,17 @@ def memberships(problem: Problem) -> Floats:
     return np.ones((problem.n_cases, 1)) if problem.shape[0] == 1 else problem.membership.toarray()
 
 
+def class_design(problem: Problem) -> Floats:
+    """A, written out as (n, C, parameters): scores = A x + constants."""
+    n, n_classes = problem.n_cases, problem.n_classes
+    rows = problem.scale * np.einsum("ik,ijc->ickj", memberships(problem), class_vectors(problem))
+    ones = np.tile(np.eye(n_classes)[:, 1 : n_classes * problem.learns_intercept], (n, 1, 1))
+    return np.concatenate([rows.reshape(n, n_classes, -1), ones], axis=2)
+
+
 def design_matrix(problem: Problem) -> Floats:
-    """A, written out: score = A x + constants."""
-    rows = np.einsum("ik,ij->ikj", memberships(problem), np.nan_to_num(coded_votes(problem)))
-    ones = np.ones((problem.n_cases, int(problem.learns_intercept)))
-    return np.hstack([problem.scale * rows.reshape(problem.n_cases, -1), ones])
+    """With two classes, the A of the log-odds."""
+    return np.diff(class_design(problem), axis=1)[:, 0]
 
 
 def deferral_weights(problem: Problem, weights: Floats) -> Floats:

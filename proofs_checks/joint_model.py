@@ -80,5 +80,5 @@ class Witness:
         problem = Problem(votes, labels, np.full(x.size, 0.5), "paper", sample_weight=copies)
         joint = JointObjective(problem, x[:, None], alpha=self.alpha, **options)
         if not self.intercept:
-            joint._lower[INTERCEPT] = joint._upper[INTERCEPT] = 0
+            joint.box.lower[INTERCEPT] = joint.box.upper[INTERCEPT] = 0
         return joint

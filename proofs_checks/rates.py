@@ -71,7 +71,7 @@ def steps_beside_bounds(name: str, family: list[tuple[float, Any, Result]], step
 
     Each member of the family is a value of the quantity ``name``, an objective and its optimum.
     """
-    sizes, eps = [member[0] for member in family], 1e-3
+    sizes, eps = [member[0] for member in family], effort(1e-3, 2e-2)
     measured: dict[str, Any] = {"eps": eps, name: sizes}
     ratios = []
     for method, iterates in (

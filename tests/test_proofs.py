@@ -1,4 +1,5 @@
 import json
+import sys
 from dataclasses import replace
 from pathlib import Path
 
@@ -103,3 +104,35 @@ def test_command_refuses_an_unknown_claim(capsys):
     with pytest.raises(SystemExit, match="2"):
         main(["no-such-claim"])
     assert "pgd-rate" in capsys.readouterr().err
+
+
+OWN_CLAIM = """
+import numpy as np
+from proofs_checks import TESTED, Claim, Outcome
+from proofs_checks.claims.pgd_rate import claim as borrowed
+
+mine = Claim({name!r}, "2 is even.", "None.", recorded=TESTED)
+
+@mine.check(TESTED, {{"number": {control}}})
+def even(number=2):
+    return Outcome(number % 2 == 0, {{"seen": np.arange(2), "why": "text"}})
+"""
+
+
+def test_command_judges_a_file_and_its_controls(capsys, tmp_path, monkeypatch):
+    monkeypatch.setattr("sys.path", list(sys.path))
+    path = tmp_path / "mine.py"
+    path.write_text(OWN_CLAIM.format(name="mine", control=3))
+    assert main([str(path), "--json"]) == 0
+    assert list(json.loads(capsys.readouterr().out)["claims"]) == ["mine"]
+    path.write_text(OWN_CLAIM.format(name="mine", control=4))
+    assert main([str(path)]) == 1
+    assert "controls that passed 1" in " ".join(capsys.readouterr().out.split())
+    for text, cause in (
+        (OWN_CLAIM.format(name="dropout", control=3), "two claims"),
+        ("", "no Claim"),
+    ):
+        path.write_text(text)
+        with pytest.raises(SystemExit, match="2"):
+            main([str(path)])
+        assert cause in capsys.readouterr().err

@@ -5,8 +5,11 @@ from contextlib import ExitStack
 from dataclasses import asdict
 from typing import Any
 
+import numpy as np
+
 from .. import simulate
-from ..core.problem import CODINGS, Problem
+from ..core.coding import CODINGS
+from ..core.problem import Problem
 from ..solvers.verification import Verification, verify
 from .outputs import check_figure
 from .table_options import add_table_options, table_from
@@ -73,7 +76,18 @@ def _problem(arguments: Namespace) -> tuple[Problem, str]:
             "verify trains no classifier and weighs no groups; "
             "it uses --classifier-column if given."
         )
-    return Problem(table.votes, table.labels, table.classifier, **options), arguments.file
+    assert table.labels is not None
+    gold = np.flatnonzero(table.labels >= 0)
+    if not gold.size:
+        raise ValueError(
+            "verify solves for the weights on cases with a true label, and none has one"
+        )
+    if gold.size < table.labels.size:
+        note(f"{table.labels.size - gold.size:,} cases without a true label are set aside.")
+    classifier = None if table.classifier is None else table.classifier[gold]
+    return Problem(
+        table.votes.take(gold), table.labels[gold], classifier, **options
+    ), arguments.file
 
 
 def _report(problem: Problem, found: Verification) -> dict[str, Any]:
@@ -85,6 +99,7 @@ def _report(problem: Problem, found: Verification) -> dict[str, Any]:
         solvers[name] |= {"bound_holds": audit.holds, "worst_ratio": min(audit.worst_ratio, 1e300)}
     return {
         "cases": problem.n_cases,
+        "classes": problem.n_classes,
         "members": problem.shape[1],
         "votes": problem.votes.n_votes,
         "solvers": solvers,
@@ -101,7 +116,8 @@ def _show(problem: Problem, found: Verification, source: str) -> None:
     m, r = problem.shape[1], problem.most_votes
     say(
         f"{source}: {problem.n_cases:,} cases, m = {m:,} members, "
-        f"{problem.votes.n_votes:,} votes, {problem.coding} coding"
+        f"{problem.votes.n_votes:,} votes, "
+        + (f"{problem.coding} coding" if problem.n_classes == 2 else f"{problem.n_classes} classes")
     )
     say()
     rows = [

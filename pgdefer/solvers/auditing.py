@@ -132,7 +132,7 @@ def _check_measure(problem: Objective, measure: str) -> None:
     if not isinstance(problem, Objective):
         raise ValueError(f"an audit needs a Problem or a joint objective, not {type(problem)}")
     checks.check_choice(measure, "measure", MEASURES)
-    if measure != "stationarity" and not getattr(problem, "convex", True):
+    if measure != "stationarity" and not problem.convex:
         raise ValueError('without convexity no optimum is known: use measure="stationarity"')
     if measure == "distance" and problem.strong_convexity == 0:
         raise ValueError("distances need a unique optimum: a ridge on every member and a fixed b")
@@ -173,7 +173,7 @@ def _measure(
     if measure == "objective":
         return lambda x: problem.at(x).value - best.value, 0.0
     if measure == "gap":
-        return problem.gap, 0.0
+        return lambda x: problem.at(x).gap, 0.0
     if measure == "stationarity":
         return problem.stationarity, 0.0
     # Strong convexity puts x* within this distance of z; every doubt goes to the rate.

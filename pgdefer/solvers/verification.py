@@ -39,21 +39,19 @@ def verify(
     watch: Callable[[str], Callback | None] = lambda method: None,
 ) -> Verification:
     """``max_iter`` limits "pgd" and "fista"; ``time_limit`` limits each solver."""
-    solve_quietly(problem, max_iter=15, time_limit=time_limit)  # so that no time includes compiling
     smoothness, results, skipped = problem.smoothness, {}, {}
     results["auto"] = solve_quietly(problem, tol=tol, time_limit=time_limit, callback=watch("auto"))
     for method in RATES:
         results[method] = solve_quietly(
             problem, method, tol, max_iter, None, watch(method), True, time_limit
         )
-    size = reference.nonzeros(problem)
-    if size > CVXPY_MAX_NONZEROS or problem.n_cases > CVXPY_MAX_CASES:
+    size, cones = reference.nonzeros(problem), reference.cones(problem)
+    if size > CVXPY_MAX_NONZEROS or cones > CVXPY_MAX_CASES:
         skipped["cvxpy"] = (
-            f"{problem.n_cases:,} cases with {size:,} votes is past its limit here of "
-            f"{CVXPY_MAX_CASES:,} cases and {CVXPY_MAX_NONZEROS:,} votes"
+            f"{cones:,} cases x (classes - 1) with {size:,} votes is past its limit here of "
+            f"{CVXPY_MAX_CASES:,} and {CVXPY_MAX_NONZEROS:,}"
         )
     else:
-        reference.model(problem)  # imports cvxpy, outside the solver's time
         watch("cvxpy")
         results["cvxpy"] = solve_quietly(problem, "cvxpy", tol, time_limit=time_limit)
 

@@ -10,11 +10,13 @@ from pkgutil import iter_modules
 # The order of reading. Any other file in this folder follows these.
 _FIRST = """
     ordinary_sigmoid shifted_sigmoid optimal_deferrer joint_convexity optimal_classifier
-    rewards_paper rewards_signed consistent_paper improves_accuracy
-    polynomial_steps joint_stationarity joint_convex_rate
-    sampled_committee certificate smoothness pgd_rate long_steps pgd_distance linear_rate
-    fista_rate excess_risk
-    minimax_certificate minimax_pareto balanced_fairness dropout sequential_asking
+    detached_update     rewards_paper rewards_signed consistent_paper improves_accuracy
+    consistent_signed    polynomial_steps joint_stationarity joint_convex_rate
+    sampled_committee certificate smoothness many_classes
+    pgd_rate long_steps pgd_distance linear_rate
+    fista_rate sgd_rate excess_risk
+    minimax_certificate minimax_pareto equal_rates
+    balanced_fairness dropout sequential_asking
 """
 _files = dict.fromkeys([*_FIRST.split(), *(module.name for module in iter_modules(__path__))])
 _claims = [import_module(f".{file}", __name__).claim for file in _files]

@@ -6,9 +6,8 @@ import numpy as np
 
 from pgdefer import Problem
 from pgdefer.fairness.minimax import balanced
-from pgdefer.testing import problems
 
-from ..families import group_means, random_groups
+from ..families import any_problems, group_means, random_groups
 from ..search import feasible_point, generators, largest_error
 from ..verdicts import TESTED, Claim, Outcome
 
@@ -29,4 +28,4 @@ def groups_count_equally(balance: Callable = balanced) -> Outcome:
         expected = (group_means(groups) @ problem.losses(x)).mean() + problem.penalty(x)
         return abs(balance(problem, groups).value(x) - expected)
 
-    return largest_error(error, problems(sample_weight=None), generators)
+    return largest_error(error, any_problems(sample_weight=None), generators)

@@ -8,9 +8,9 @@ from hypothesis import strategies as st
 
 from pgdefer import Problem
 from pgdefer.solvers import METHODS, solve_quietly
-from pgdefer.testing import problems
 
 from ..algebra import HALF, Expr, follows, given
+from ..families import any_problems
 from ..search import feasible_point, generators, largest_error, optimum, share, worst_ratio
 from ..verdicts import PROVED, TESTED, Claim, Outcome
 
@@ -63,7 +63,7 @@ def package_gap_is_enough(factor: float = 1.0) -> Outcome:
         at = problem.at(feasible_point(problem, rng))
         return share(at.value - optimum(problem).objective, factor * at.gap, at.value)
 
-    return worst_ratio(ratio, problems(), generators)
+    return worst_ratio(ratio, any_problems(), generators)
 
 
 @claim.check(TESTED, {"converged": lambda result: True})
@@ -77,4 +77,4 @@ def every_solver_reports_it(converged: Callable = lambda result: result.converge
         return abs(result.gap - problem.gap(result.x))
 
     budgets = st.sampled_from([1, 3, 50])
-    return largest_error(error, problems(), st.sampled_from(METHODS), budgets, examples=60)
+    return largest_error(error, any_problems(), st.sampled_from(METHODS), budgets, examples=60)

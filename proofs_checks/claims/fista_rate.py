@@ -5,9 +5,9 @@ import math
 import sympy as sp
 
 from pgdefer import bounds
-from pgdefer.testing import problems
 
 from ..algebra import convexity, equal, follows, point, projected_step, projection, smoothness
+from ..families import any_problems
 from ..rates import audited, beside_closed_form, worst_case
 from ..verdicts import COMPUTED, PROVED, TESTED, Claim, Outcome
 
@@ -62,4 +62,4 @@ def pepit(rate: bounds.Rate = bounds.fista) -> Outcome:
 @claim.check(TESTED, {"step": 0.01})
 def package_obeys(step: float = 1.0) -> Outcome:
     """The package's solver stays under the bound."""
-    return audited(problems(), "fista", lambda _: bounds.fista, step)
+    return audited(any_problems(), "fista", lambda _: bounds.fista, step)

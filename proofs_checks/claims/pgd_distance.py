@@ -4,9 +4,9 @@ import sympy as sp
 from hypothesis import strategies as st
 
 from pgdefer import Problem, bounds
-from pgdefer.testing import problems
 
 from ..algebra import follows, given
+from ..families import any_problems
 from ..rates import audited, beside_closed_form, worst_case
 from ..verdicts import COMPUTED, PROVED, TESTED, Claim, Outcome
 
@@ -44,7 +44,7 @@ def pepit(claimed_mu: float = 0.1) -> Outcome:
 def package_obeys(step: float = 1.0) -> Outcome:
     """The package's solver stays under the bound."""
     ridged = st.sampled_from([0.01, 0.1, 1.0, 10.0]).flatmap(
-        lambda ridge: problems(ridge=ridge, intercept=False)
+        lambda ridge: any_problems(ridge=ridge, intercept=False)
     )
 
     def rate(problem: Problem) -> bounds.Rate:

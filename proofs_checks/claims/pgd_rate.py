@@ -3,7 +3,6 @@
 import sympy as sp
 
 from pgdefer import Problem, audit, bounds, simulate
-from pgdefer.testing import problems
 
 from ..algebra import (
     HALF,
@@ -17,7 +16,7 @@ from ..algebra import (
     smooth_convexity,
     smoothness,
 )
-from ..families import ramp
+from ..families import any_problems, ramp
 from ..rates import audited, beside_closed_form, steps_beside_bounds, worst_case
 from ..search import optimum, path
 from ..verdicts import COMPUTED, PROVED, TESTED, Claim, Outcome, effort
@@ -102,7 +101,7 @@ def pepit(rate: bounds.Rate = bounds.pgd) -> Outcome:
 @claim.check(TESTED, {"step": 0.01})
 def package_obeys(step: float = 1.0) -> Outcome:
     """The package's solver stays under the bound."""
-    return audited(problems(), "pgd", lambda _: bounds.pgd, step)
+    return audited(any_problems(), "pgd", lambda _: bounds.pgd, step)
 
 
 @claim.check(TESTED, {"rate": _too_fast}, decisive=False)

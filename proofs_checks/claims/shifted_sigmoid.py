@@ -8,7 +8,7 @@ from pgdefer import Problem
 from pgdefer.testing import problems
 
 from ..algebra import HALF, equal, logistic
-from ..families import coded_votes, deferral_weights
+from ..families import class_vectors, deferral_weights
 from ..search import feasible_point, generators, largest_error
 from ..verdicts import PROVED, TESTED, Claim, Outcome
 
@@ -37,7 +37,7 @@ def package_agrees(sigmoid: sp.Expr = NOTEBOOK) -> Outcome:
     def error(problem: Problem, rng: np.random.Generator) -> float:
         x = feasible_point(problem, rng)
         deferrer = deferral_weights(problem, problem.unpack(x)[0])
-        expected = formula(np.nansum(deferrer * coded_votes(problem), axis=1))
+        expected = formula(np.sum(deferrer * class_vectors(problem)[..., 1], axis=1))
         return np.abs(expit(problem.scores(x)) - expected).max()
 
     paper = problems(coding="paper", scale=None, intercept=None, offset=None)

@@ -48,13 +48,13 @@ def machine() -> dict[str, Any]:
     }
 
 
-def _section(name: str, run: Run) -> tuple[Any, dict[str, bool]]:
-    found = SECTIONS[name].measure(run)
+def _section(name: str, run: Run, **options: Any) -> tuple[Any, dict[str, bool]]:
+    found = SECTIONS[name].measure(run, **options)
     sys.stdout.flush()
     return found, run.targets
 
 
-def main() -> int:
+def main(argv: list[str] | None = None) -> int:
     parser = ArgumentParser(prog="python -m benchmarks", description=__doc__)
     parser.add_argument(
         "sections", nargs="*", metavar="SECTION", help=f"of {', '.join(SECTIONS)}; default: all"
@@ -71,19 +71,27 @@ def main() -> int:
         metavar="MODULE:FUNCTION",
         help="add yours to the scaling plots",
     )
-    arguments = parser.parse_args()
+    parser.add_argument(
+        "--tol",
+        type=float,
+        default=scaling.TOLERANCE,
+        help="how near the optimum an answer must be, in the scaling plots (default: %(default)g)",
+    )
+    arguments = parser.parse_args(argv)
     if unknown := set(arguments.sections) - set(SECTIONS):
         parser.error(f"there is no section {unknown.pop()!r}")
-    for name in arguments.solver:
-        module, _, function = name.partition(":")
-        scaling.SOLVERS[function] = getattr(import_module(module), function)
+    try:
+        entrants = scaling.Entrants.of(arguments.solver, arguments.tol)
+    except ValueError as error:
+        parser.error(str(error))
     arguments.output.mkdir(parents=True, exist_ok=True)
     run = Run(arguments.full, arguments.output, arguments.data if arguments.data.is_dir() else None)
     report: dict[str, Any] = {"machine": machine(), "full": run.full}
     print(", ".join(f"{name} {value}" for name, value in report["machine"].items()))
     for name in arguments.sections or SECTIONS:
         # A process each, so that no library's thread pool is started before another's fork.
-        report[name], run.targets = isolated(partial(_section, name, run), 7200)
+        options = {"entrants": entrants} if name == "scaling" else {}
+        report[name], run.targets = isolated(partial(_section, name, run, **options), 7200)
     (run.output / "results.json").write_text(
         json.dumps(report | {"targets": run.targets}, indent=1)
     )

@@ -1,8 +1,11 @@
-"""Time, steps and peak memory against experts, cases and regions, and convergence curves."""
+"""Time, steps and memory against experts, classes, cases and regions; convergence curves."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from functools import partial
+from inspect import signature
+from itertools import product
+from pkgutil import resolve_name
 from typing import Any
 
 import numpy as np
@@ -11,19 +14,49 @@ from scipy import sparse, stats
 import pgdefer
 from pgdefer import Problem
 from pgdefer.cli import figures
+from pgdefer.core import checks
 from pgdefer.solvers import METHODS, solve_quietly
+from pgdefer.solvers.minibatch import Minibatches
 
 from .harness import Run, duration, isolated, peak_megabytes, seconds, table
 from .peers import TOLERANCE
 from .suite import SEED, simulated
 
+# Until a solve takes this many times its least, fixed overhead would flatten a fitted exponent.
+_OVER_OVERHEAD = 2
+_FEWEST_POINTS = 4
 
-def _own(method: str, problem: Problem) -> Any:
-    return solve_quietly(problem, method, max_iter=None if method == "cvxpy" else 10**9)
+
+def _own(method: str, problem: Problem, tol: float) -> Any:
+    return solve_quietly(problem, method, tol, None if method == "cvxpy" else 10**9)
 
 
-# A solver takes a Problem, and returns a vector x or an object with ``x`` and ``n_iter``.
-SOLVERS: dict[str, Callable[[Problem], Any]] = {method: partial(_own, method) for method in METHODS}
+@dataclass(frozen=True)
+class Entrants:
+    """The solvers to time, and how near the optimum their answers must be.
+
+    A solver takes a Problem, and returns a vector x or an object with ``x`` and ``n_iter``. If it
+    has a parameter called ``tol``, it is given the tolerance.
+    """
+
+    solvers: dict[str, Callable[[Problem], Any]]
+    tol: float
+
+    @classmethod
+    def of(cls, names: Iterable[str] = (), tol: float = TOLERANCE) -> "Entrants":
+        """The package's solvers, and each MODULE:FUNCTION under that whole name."""
+        tol = checks.as_number(tol, "--tol", 1e-10, 1)
+        solvers: dict[str, Any] = {method: partial(_own, method, tol=tol) for method in METHODS}
+        for name in names:
+            if ":" not in name:
+                raise ValueError(f"name a solver as MODULE:FUNCTION, not {name!r}")
+            try:
+                solver = resolve_name(name)
+                takes_tol = "tol" in signature(solver).parameters
+            except (ImportError, AttributeError, TypeError) as error:
+                raise ValueError(f"cannot load the solver {name}: {error}") from None
+            solvers[name] = partial(solver, tol=tol) if takes_tol else solver
+        return cls(solvers, tol)
 
 
 def _with_regions(k: int) -> dict[str, Any]:
@@ -43,7 +76,8 @@ class Sweep:
     theory: dict[str, float]
 
 
-# Steps are at most L R^2 / eps for pgd and its root for fista, with L ~ r and R^2 ~ k m.
+# Steps are at most L R^2 / eps for pgd and its root for fista, with L ~ r and R^2 ~ k m + C.
+# A step costs the votes, and at most C for each case.
 SWEEPS = {
     "dense experts": Sweep(
         "2,000 cases",
@@ -53,9 +87,15 @@ SWEEPS = {
     ),
     "sparse experts": Sweep(
         "20,000 cases, about 8 votes each",
-        [30, 100, 300, 1000, 3000, 10_000, 30_000, 100_000],
+        [10, 20, 30, 50, 100, 300, 1000, 3000, 10_000, 30_000, 100_000],
         lambda m: simulated(20_000, m, votes_per_case=9),
         {"pgd": 1, "fista": 0.5},
+    ),
+    "classes": Sweep(
+        "5,000 cases, 200 experts, about 8 votes each",
+        [3, 5, 10, 20, 50, 100, 300, 1000],
+        lambda c: simulated(5000, 200, votes_per_case=9, n_classes=c),
+        {"pgd": 2, "fista": 1.5},
     ),
     "cases": Sweep(
         "20 dense experts",
@@ -69,23 +109,28 @@ SWEEPS = {
 }
 
 
-def measure(run: Run) -> dict[str, Any]:
+def measure(run: Run, entrants: Entrants | None = None) -> dict[str, Any]:
+    entrants = entrants or Entrants.of()
+    solvers, tol = entrants.solvers, entrants.tol
     limit = 6.0 if run.full else 0.6
-    for method in "auto", "cvxpy":  # compile and import once here, not in every child
-        _own(method, Problem(**simulated(20, 3)))
+    # Compile and import once here, not in every child.
+    for method, n_classes in product(("auto", "pgd", "cvxpy"), (2, 3)):
+        solve_quietly(Problem(**simulated(200, 40, n_classes=n_classes)), method, max_iter=20)
     report: dict[str, Any] = {}
     for name, sweep in SWEEPS.items():
         sizes = sweep.sizes if run.full else [size for size in sweep.sizes[::2] if size <= 10**6]
-        points: dict[str, dict[int, Any]] = {solver: {} for solver in SOLVERS}
+        points: dict[str, dict[int, Any]] = {solver: {} for solver in solvers}
         for size in sizes:
             arguments = sweep.build(size)
-            optimum = pgdefer.solve(Problem(**arguments), tol=1e-9).objective
+            optimum = pgdefer.solve(Problem(**arguments), tol=min(1e-9, tol / 10)).objective
             for solver, done in points.items():
                 # After two time-outs, larger sizes are not tried.
                 if list(done.values()).count("timed out") < 2:
                     patience = 10 * limit if solver == "auto" else limit
                     done[size] = (
-                        isolated(partial(_point, solver, arguments, optimum), patience)
+                        isolated(
+                            partial(_point, solvers[solver], arguments, optimum + tol), patience
+                        )
                         or "timed out"
                     )
         exponents = {solver: _exponent(done) for solver, done in points.items()}
@@ -94,9 +139,10 @@ def measure(run: Run) -> dict[str, Any]:
             "exponents": exponents,
             "theory": sweep.theory,
             "limit": limit,
+            "tol": tol,
         }
         rows: list[list[Any]] = [
-            [f"{size:,}", *(_cell(points[s].get(size, "not tried")) for s in SOLVERS)]
+            [f"{size:,}", *(_cell(points[s].get(size, "not tried")) for s in solvers)]
             for size in sizes
         ]
         rows.append(
@@ -105,10 +151,10 @@ def measure(run: Run) -> dict[str, Any]:
                 *("-" if e is None else "{:.2f} +- {:.2f}".format(*e) for e in exponents.values()),
             ]
         )
-        rows.append(["bound's", *(sweep.theory.get(solver, "-") for solver in SOLVERS)])
+        rows.append(["bound's", *(sweep.theory.get(solver, "-") for solver in solvers)])
         table(
             f"Against {name} ({sweep.setting}): time, steps, peak MB; {limit:g} s limit",
-            [name, *SOLVERS],
+            [name, *solvers],
             rows,
         )
         figures.save(
@@ -121,18 +167,21 @@ def measure(run: Run) -> dict[str, Any]:
     return report
 
 
-def _point(solver: str, arguments: dict[str, Any], optimum: float) -> Any:
+def _point(solver: Callable[[Problem], Any], arguments: dict[str, Any], goal: float) -> Any:
     answers, before = [], peak_megabytes()
 
     def solve() -> None:
-        answers.append(SOLVERS[solver](Problem(**arguments)))
+        answers.append(solver(Problem(**arguments)))
 
     times = [seconds(solve)]
     memory = peak_megabytes() - before
     while sum(times) < 0.2 and len(times) < 15:
         times.append(seconds(solve))
     problem, answer = Problem(**arguments), answers[0]
-    if problem.value(problem.project(getattr(answer, "x", answer))) > optimum + TOLERANCE:
+    x = np.asarray(getattr(answer, "x", answer), float)
+    if x.shape != problem.lower.shape or not ((problem.lower <= x) & (x <= problem.upper)).all():
+        return "infeasible"
+    if problem.value(x) > goal:
         return "inexact"
     return {
         "seconds": float(np.median(times[1:] or times)),
@@ -148,9 +197,11 @@ def _cell(point: Any) -> str:
 
 
 def _exponent(points: dict[int, Any]) -> tuple[float, float] | None:
-    """The slope of log time in log size, and half its 95% interval."""
-    done = {size: point["seconds"] for size, point in points.items() if isinstance(point, dict)}
-    if len(done) < 3:
+    """The slope of log time in log size, and half its 95% interval; None from too few points."""
+    times = {size: point["seconds"] for size, point in points.items() if isinstance(point, dict)}
+    overhead = _OVER_OVERHEAD * min(times.values(), default=0)
+    done = {size: taken for size, taken in times.items() if taken >= overhead}
+    if len(done) < _FEWEST_POINTS:
         return None
     line = stats.linregress(np.log(list(done)), np.log(list(done.values())))
     return float(line.slope), float(line.stderr * stats.t.ppf(0.975, len(done) - 2))
@@ -170,7 +221,9 @@ def _plot(name: str, found: dict[str, Any]) -> Any:
         panels[0].plot(late, [found["limit"] * 1.15**index] * len(late), "x", color=colour)
     panels[0].plot([], [], "kx", label="timed out")
     for axes, ylabel in zip(
-        panels, ("seconds to a gap of 1e-6", "steps", "peak extra memory, MB"), strict=True
+        panels,
+        (f"seconds to within {found['tol']:g}", "steps", "peak extra memory, MB"),
+        strict=True,
     ):
         axes.set(xlabel=name, ylabel=ylabel)
     figure.suptitle(f"Scaling in {name} ({SWEEPS[name].setting})")
@@ -180,17 +233,23 @@ def _plot(name: str, found: dict[str, Any]) -> Any:
 
 def _convergence_curves() -> Any:
     problem = Problem(**simulated(2000, 20))
-    figure, (by_step, by_time) = figures.new_figure(2)
-    for method in METHODS:
-        result = solve_quietly(problem, method, 1e-9, record=True)
+    optimum = pgdefer.solve(problem, tol=1e-12).objective
+    figure, (by_step, by_time, excess) = figures.new_figure(3)
+    for method in *METHODS, "sgd":
+        options: dict[str, Any] = {"rng": SEED} if method == "sgd" else {}
+        result = solve_quietly(problem, method, 1e-9, record=True, **options)
         history = result.history
         assert history is not None
         steps = [result.n_iter] if method == "cvxpy" else np.arange(1, history.gap.size + 1)
         style, shown = "o" if method == "cvxpy" else "-", slice(-len(steps), None)
         by_step.loglog(steps, history.gap[shown], style, label=method)
         by_time.loglog(history.seconds[shown], history.gap[shown], style)
+        batch = Minibatches(problem).batch_size if method == "sgd" else problem.n_cases
+        left = np.maximum(history.objective[shown] - optimum, 1e-12)
+        excess.loglog(np.multiply(steps, batch / problem.n_cases), left, style)
     by_step.set(xlabel="iterate", ylabel="certified gap")
-    by_time.set(xlabel="seconds")
+    by_time.set(xlabel="seconds, with every iterate certified")
+    excess.set(xlabel="iterates, times the share of the cases in each", ylabel="f - f*")
     by_step.legend()
     figure.suptitle("Convergence (2,000 cases, 20 experts)")
     return figure

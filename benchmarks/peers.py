@@ -18,7 +18,7 @@ TOLERANCE = 1e-6
 
 @dataclass
 class Explicit:
-    """A problem without penalties or case weights, as the ready-made matrices that peers want."""
+    """A two-class problem without penalties or case weights, as the matrices that peers want."""
 
     coded: Any  # scale * u, dense or CSR
     membership: np.ndarray | None
@@ -29,6 +29,8 @@ class Explicit:
 
     @classmethod
     def of(cls, problem: Problem) -> "Explicit":
+        if problem.n_classes > 2:
+            return ExplicitClasses.of(problem)
         case, expert, vote = problem.votes.triples()
         n, m = problem.n_cases, problem.shape[1]
         if problem.classifier is not None:
@@ -68,6 +70,58 @@ class Explicit:
         if self.membership is None:
             return self.coded
         return np.hstack([self.coded * share[:, None] for share in self.membership.T])
+
+    def cvxpy_loss(self, design: Any, x: Any) -> Any:
+        import cvxpy as cp
+
+        intercept = x[-1] if self.fixed_intercept is None else self.fixed_intercept
+        margins = cp.multiply(self.signs, design @ x[: design.shape[1]] + intercept)
+        return cp.mean(cp.logistic(-margins))
+
+
+@dataclass
+class ExplicitClasses(Explicit):
+    """The same for many classes and one region: ``coded`` has row c n + i, and ``signs`` labels.
+
+    With the classes along the first axis, NumPy's sums over them are at their fastest.
+    """
+
+    @classmethod
+    def of(cls, problem: Problem) -> "ExplicitClasses":
+        case, expert, vote = problem.votes.triples()
+        n, n_experts = problem.votes.shape
+        places = vote.astype(int) * n + case, expert
+        coded = sparse.csr_matrix((np.ones(case.size), places), (problem.n_classes * n, n_experts))
+        if problem.classifier is not None:
+            coded = sparse.hstack([coded, problem.classifier.T.reshape(-1, 1)], "csr")
+        coded = problem.scale * coded
+        coded = coded.toarray() if coded.nnz > 0.3 * np.prod(coded.shape) else coded
+        return cls(coded, None, problem.labels, None, problem.lower, problem.upper)
+
+    def __post_init__(self) -> None:
+        self.transposed = self.coded.T.tocsr() if sparse.issparse(self.coded) else self.coded.T
+        self.own = self.signs * self.signs.size + np.arange(self.signs.size)
+
+    def value_and_gradient(self, x: np.ndarray) -> tuple[float, np.ndarray]:
+        n, m = self.signs.size, self.coded.shape[1]
+        scores = (self.coded @ x[:m]).reshape(-1, n)
+        scores[1:] += x[m:, None]
+        scores -= scores.max(axis=0)
+        value = -scores.take(self.own).sum()
+        shares = np.exp(scores, out=scores)
+        totals = shares.sum(axis=0)
+        shares /= totals
+        shares.ravel()[self.own] -= 1
+        gradient = np.append(self.transposed @ shares.ravel(), shares[1:].sum(axis=1))
+        return (value + np.log(totals).sum()) / n, gradient / n
+
+    def cvxpy_loss(self, design: Any, x: Any) -> Any:
+        import cvxpy as cp
+
+        n, m = self.signs.size, design.shape[1]
+        intercepts = cp.reshape(cp.hstack([np.zeros(1), x[m:]]), (-1, 1), order="C")
+        scores = cp.reshape(design @ x[:m], (-1, n), order="C") + intercepts
+        return cp.mean(cp.log_sum_exp(scores, axis=0) - scores[self.signs, np.arange(n)])
 
 
 def lbfgsb(explicit: Explicit, optimum: float) -> Iterator[Solver]:
@@ -135,11 +189,9 @@ def _conic(
 
     def run(tolerance: float) -> np.ndarray:
         x = cp.Variable(explicit.lower.size, bounds=[explicit.lower, explicit.upper])
-        intercept = x[-1] if explicit.fixed_intercept is None else explicit.fixed_intercept
-        margins = cp.multiply(explicit.signs, design @ x[: design.shape[1]] + intercept)
         try:
             with warnings.catch_warnings(action="ignore"):
-                cp.Problem(cp.Minimize(cp.mean(cp.logistic(-margins)))).solve(
+                cp.Problem(cp.Minimize(explicit.cvxpy_loss(design, x))).solve(
                     name, **dict.fromkeys(options, tolerance)
                 )
         except cp.SolverError:

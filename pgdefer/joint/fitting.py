@@ -106,12 +106,12 @@ def fit_joint(
         raise ValueError("there is nothing to learn without features")
     n = np.shape(gate_features if features is None else features)[0]
     if features is not None and problem.classifier is None:
-        problem = _with_classifier(problem)
+        problem = with_classifier(problem)
     if gate_features is not None:
         gate_features, mean, spread = standardised(as_features(gate_features))
         if gate_ridge is None:  # with few features, sharp borders are worth the risk
             gate_ridge = min(gate_features.shape[1] / 500, 0.1) / n
-        problem = _with_regions(problem, n_regions)
+        problem = with_regions(problem, n_regions)
     if sensitive_features is not None and len(sensitive_features) == n:
         sensitive_features = np.concatenate(
             [np.asarray(sensitive_features)] * (problem.n_cases // n)
@@ -208,14 +208,14 @@ class _Descent:
         return point
 
 
-def _with_regions(problem: Problem, n_regions: int | None) -> Problem:
+def with_regions(problem: Problem, n_regions: int | None) -> Problem:
     usual = min(max(problem.votes.shape[1], 2), _USUAL_MOST_REGIONS)
     k = usual if n_regions is None else checks.as_count(n_regions, "n_regions", 2)
     checks.check_limit(k * problem.n_cases, checks.MAX_WEIGHTS * 10, "memberships")
     return problem.replace(membership=np.full((problem.n_cases, k), 1 / k))
 
 
-def _with_classifier(problem: Problem) -> Problem:
+def with_classifier(problem: Problem) -> Problem:
     """Add a last member that is free, and is not pulled toward any weight."""
     return problem.replace(
         classifier=np.full((problem.n_cases, problem.n_classes), 1 / problem.n_classes),

@@ -20,3 +20,15 @@ def real_data():
     if not folder.is_dir():
         pytest.skip("the third-party data is not in ../shared/data")
     return folder
+
+
+@pytest.fixture
+def save(tmp_path, monkeypatch):
+    """Saves rows, written with a slash between them."""
+    monkeypatch.chdir(tmp_path)
+
+    def save(rows, name="t.csv"):
+        (tmp_path / name).write_text(rows.replace(" / ", "\n") + "\n", "utf-8")
+        return name
+
+    return save

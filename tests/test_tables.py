@@ -14,18 +14,6 @@ NAN = np.nan
 NEW = {"need_labels": False, "classes": ("ham", "spam"), "known_experts": ["Ann", "Bo"]}
 
 
-@pytest.fixture
-def save(tmp_path, monkeypatch):
-    """Saves rows, written with a slash between them."""
-    monkeypatch.chdir(tmp_path)
-
-    def save(rows, name="t.csv"):
-        (tmp_path / name).write_text(rows.replace(" / ", "\n") + "\n", "utf-8")
-        return name
-
-    return save
-
-
 @pytest.mark.parametrize(
     ("no", "yes", "none"),
     [
@@ -43,7 +31,7 @@ def test_spellings_of_votes(save, no, yes, none):
     assert table.classes == ("ham", "SPAM")
     assert table.labels.tolist() == [0, 1, 0, 0]
     assert_array_equal(table.votes.to_matrix(), [[0, 1], [NAN, 0], [1, NAN], [NAN, NAN]])
-    assert table.notes == []
+    assert len(table.notes) == (no == "-1")
 
 
 @pytest.mark.parametrize(
@@ -55,7 +43,9 @@ def test_spellings_of_votes(save, no, yes, none):
         ("yes yes", None, ("no", "yes"), [1, 1]),
         ("1 0 1", "no", ("1", "0"), [0, 1, 0]),
         ("2 1 2", None, ("1", "2"), [1, 0, 1]),
-        ("b a b", None, ("b", "a"), [0, 1, 0]),
+        ("b a b", None, ("a", "b"), [1, 0, 1]),
+        ("toxic non-toxic toxic", None, ("non-toxic", "toxic"), [1, 0, 1]),
+        ("not_hate hate", None, ("not_hate", "hate"), [0, 1]),
         ("a b", None, ("a", "b"), [0, 1]),
         ("b a", None, ("a", "b"), [1, 0]),
         ("F M F", "f", ("M", "F"), [1, 0, 1]),
@@ -67,7 +57,7 @@ def test_the_order_of_the_classes(save, labels, positive, classes, codes):
     assert (table.classes, table.labels.tolist()) == (classes, codes)
     assert table.votes.to_matrix()[:, 0].tolist() == codes
     guessed = positive is None and labels[0] in "2ab"
-    assert any("--positive chooses" in note for note in table.notes) == guessed
+    assert table.positive_known != guessed
 
 
 @pytest.mark.parametrize(
@@ -77,14 +67,14 @@ def test_the_order_of_the_classes(save, labels, positive, classes, codes):
 def test_probabilities(save, no, yes, positive, expected):
     path = save(f"label,e,p / {no},0.25,25% / {yes},1,1.0")
     table = read_table(path, experts="e", classifier_column="p", positive=positive)
-    assert table.classifier.tolist() == table.votes.to_matrix()[:, 0].tolist() == expected
+    assert table.classifier[:, 1].tolist() == table.votes.to_matrix()[:, 0].tolist() == expected
 
 
 @pytest.mark.parametrize(
     ("rows", "options", "message"),
     [
         ("label,e / 0,1 /  / 1,maybe", {}, "t.csv: row 4, column 'e' holds 'maybe'"),
-        ("label,e / a,a / a,a / b,a / b,a / c,a", {}, "row 6, column 'label' holds 'c'"),
+        ("label,e / a,a / b,a / c,a", {"classes": "ab"}, "row 4, column 'label' holds 'c'"),
         ("label,e / 0,1 / 1,2", {}, "row 3, column 'e' holds '2'"),
         ("label,e / 0,1 / 0,1 / 1,1 / 1,1 / 0.5,1", {}, "row 6, column 'label' holds '0.5'"),
         ("label,e,e2 / 0,0,1 / 1,1,-1", {}, "row 3, column 'e2' holds '-1', but row 2"),
@@ -96,9 +86,8 @@ def test_probabilities(save, no, yes, positive, expected):
         ("label,e / no,yes / odd,yes", {"positive": "no"}, "holds 'yes', which is neither"),
         ("label,e / a,a / b,b", {"positive": "c"}, "--positive 'c' is not a class"),
         ("label,e / a,a", {}, "add cases of the other class"),
-        ("label,e / ,1", {}, "column 'label' has no labels"),
         ("label,e,E / 0,1,1", {}, "2 columns are named"),
-        ("gold,e / 0,1", {}, "no column 'label' among 'gold', 'e'"),
+        ("gold,e / 0,1", {"label": "label"}, "no column 'label' among 'gold', 'e'"),
         ("label,x / 0,1", {}, "--experts 'e*' matches none of 'label', 'x'"),
         ("label,x / 0,1", {"experts": None}, "give --experts"),
         ("label,x / 0,1", {"experts": "*"}, "'label', which is the label column"),
@@ -111,11 +100,11 @@ def test_probabilities(save, no, yes, positive, expected):
         ("label;e;x / 0;1;1.234", {"features": "x"}, "give --decimal"),
         ('label,e,x / 0,1,"1,234"', {"features": "x"}, "give --decimal"),
         ("label,e,x / 0,1,1e999", {"features": "x"}, "too large"),
-        ("label,e,x / 0,1,old", {"features": "x", "categorical": []}, "needs a number"),
+        ("label,e,x / 0,1,old", {"features": "x", "categorical": []} | NEW, "needs a number"),
         ("id,label,e / ,0,1", {}, "row 2, column 'id' is blank"),
         ("id,e / 1,ham / 1,ham", NEW, "give each case its own id"),
         ("e / eggs", NEW, "neither 'ham' nor 'spam'"),
-        ("task,worker,label / 1,e,0", {}, "give --truth"),
+        ("task,worker,label / 1,e,0", {"label": "label"}, "give --truth"),
         ("task,worker / 1,Ann", NEW | {"experts": None}, "no column 'label'"),
     ],
 )
@@ -146,20 +135,22 @@ def test_groups_categories_and_what_is_set_aside(save):
         "Label,e[1],G,kids,zip / 0,0,NA,1,01 / ,1,EU,1,02 /  / 1,1,na,3+,02 / 1,1,,,1.0 / "
         "1,,1.0,1,1"
     )
-    table = read_table(path, experts="e[1]", group="g", features=["kids", "zip"])
-    assert table.ids.tolist() == ["1", "4", "5", "6"]
-    assert table.groups.tolist() == ["NA", "NA", "(blank)", "1"]
-    assert table.features["kids"].astype(object).fillna("").tolist() == ["1", "3+", "", "1"]
+    options = {"experts": "e[1]", "features": ["kids", "zip"]}
+    table = read_table(path, group="g", categorical=["k*", "zip"], **options)
+    assert table.ids.tolist() == ["1", "2", "4", "5", "6"]
+    assert table.labels.tolist() == [0, -1, 1, 1, 1]
+    assert table.groups.tolist() == ["NA", "EU", "NA", "(blank)", "1"]
+    assert table.features["kids"].astype(object).fillna("").tolist() == ["1", "1", "3+", "", "1"]
+    assert table.features["zip"].tolist() == ["01", "02", "02", "1", "1"]
     assert table.columns == {"label": "Label", "group": "G"}
     assert table.notes == [
         "t.csv: skipped 1 row with nothing to read (first: row 4).",
-        "t.csv: set aside 1 row with no label (first: row 3).",
-        "t.csv: put 1 row with no group in the group (blank) (first: row 6).",
+        "t.csv: column 'Label' has no true label for 1 of 5 cases.",
+        "t.csv: put 1 case with no 'G' in the group (blank).",
         "t.csv: merged 1 spelling in column 'G' (first: 'na' into 'NA').",
-        "t.csv: read a feature as categories, not numbers: row 5, column 'kids' holds '3+'.",
     ]
-    codes = read_table(path, experts="e[1]", features="zip", categorical=["zip"]).features["zip"]
-    assert codes.tolist() == ["01", "02", "1", "1"]
+    with pytest.raises(ValueError, match=r"row 5, column 'kids' holds '3\+', among numbers"):
+        read_table(path, **options)
 
 
 def test_the_long_form(save):
@@ -169,16 +160,20 @@ def test_the_long_form(save):
     )
     truth = save("task,label,g / 7,0,a / 007,1,b / lone,1,a / y,,a / 7,0,a / q,1,b", "truth.csv")
     table = read_table(votes, truth=truth, group="g")
-    assert table.ids.tolist() == ["7", "007", "lone", "q"]
-    assert table.experts == ["Ann", "Bo"]
-    assert_array_equal(table.votes.to_matrix(), [[NAN, 0], [0.5, 1], [NAN, NAN], [1, NAN]])
-    assert (table.labels.tolist(), table.groups.tolist()) == ([0, 1, 1, 1], list("abab"))
-    assert table.notes == [
+    assert table.ids.tolist() == ["7", "007", "lone", "y", "q", "x"]
+    assert table.experts == ["Ann", "Bo", "Cy"]
+    assert_array_equal(
+        table.votes.to_matrix().T,
+        [[NAN, 0.5, NAN, NAN, 1, NAN], [0, 1, NAN, 1, NAN, 1], [NAN, NAN, NAN, NAN, NAN, 1]],
+    )
+    assert table.labels.tolist() == [0, 1, 1, -1, 1, -1]
+    assert table.groups.tolist() == [*"abaab", "(blank)"]
+    assert table.notes[:-1] == [
         "truth.csv: skipped 1 row repeating a task (first: row 6).",
-        "truth.csv: set aside 1 row with no label (first: row 5).",
-        "t.csv: ignored case and spacing to match the task in 1 row (first: row 11).",
-        "t.csv: set aside 2 tasks without a label, in 3 rows (first: 'x').",
+        "t.csv: ignored case, spacing and .0 to match the task in 1 row (first: row 11).",
+        "t.csv: kept 1 task missing from truth.csv (first: 'x').",
         "t.csv: merged 1 spelling in column 'Worker' (first: 'ann' into 'Ann').",
+        "truth.csv: column 'label' has no true label for 2 of 6 cases.",
         "t.csv: skipped 1 row with no vote (first: row 7).",
         "t.csv: merged 2 repeated (task, worker) pairs into one vote each; the 1 whose answers "
         "differ got their mean.",
@@ -249,7 +244,7 @@ def test_roster(save):
         ("worker,capacity / a,-1", "holds '-1'"),
         ("worker,capacity / a,lots", "holds 'lots'"),
         ("worker,cost / a,1 / b,", "row 3, column 'cost' is blank"),
-        ("worker,capacity / a,1 / Total,1", "row 3, column 'worker' holds 'Total'"),
+        ("worker,capacity / a,1 / Total,1 / b,1", "row 3, column 'worker' holds 'Total'"),
         ("worker / a / b / A", "rows 2 and 4 are both worker 'a'"),
     ],
 )

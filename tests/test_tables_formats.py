@@ -13,7 +13,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_array_equal
 
-from pgdefer.tables import grid, read_availability, read_roster, read_table, sheet, write_table
+from pgdefer.tables import read_availability, read_roster, read_table, write_table
+from pgdefer.tables.formats import grid
 
 ROWS = [
     ["id", "text", "label", "p", "Doe, José", "Roe, Zoë"],
@@ -22,7 +23,7 @@ ROWS = [
 ]
 OPTIONS = {"experts": "?oe, *", "text": "text", "classifier_column": "p"}
 NEW = {"need_labels": False, "classes": ("0", "1")}
-SUFFIXES = [".csv", ".tsv", ".xlsx", ".parquet"]
+SUFFIXES = [".csv", ".tsv", ".xlsx", ".parquet", ".json", ".jsonl", ".csv.gz"]
 
 
 def delimited(rows=ROWS, **dialect):
@@ -78,7 +79,7 @@ def test_every_form_gives_the_clean_result(path, form):
     assert table.text == [row[1] for row in ROWS[1:]]
     assert table.experts == ROWS[0][4:]
     assert ("read it as windows-1252" in "".join(table.notes)) == (form == "Windows-1252")
-    assert (table.labels.tolist(), table.classifier.tolist()) == ([1, 0], [0.75, 0.125])
+    assert (table.labels.tolist(), table.classifier[:, 1].tolist()) == ([1, 0], [0.75, 0.125])
     assert_array_equal(table.votes.to_matrix(), [[1, np.nan], [0, 1]])
 
 
@@ -114,7 +115,7 @@ def test_choosing_a_sheet(path):
 
 @pytest.mark.parametrize("form", ["clean", "xlsx", "Parquet"])
 @pytest.mark.parametrize(
-    ("module", "limit"), [(sheet, "MAX_BYTES"), (grid, "MAX_CELLS"), (grid, "MAX_COLUMNS")]
+    ("module", "limit"), [(grid, "MAX_BYTES"), (grid, "MAX_CELLS"), (grid, "MAX_COLUMNS")]
 )
 def test_limits(path, monkeypatch, form, module, limit):
     path.write_bytes(SAVED[form])

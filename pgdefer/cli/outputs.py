@@ -5,7 +5,17 @@ from argparse import Namespace
 
 from ..core.files import refuse_overwrite
 
-_INPUTS = ("file", "truth", "model", "available", "roster", "crowd", "tweets")
+_INPUTS = (
+    "file",
+    "more_files",
+    "truth",
+    "answers",
+    "model",
+    "available",
+    "roster",
+    "crowd",
+    "tweets",
+)
 
 
 def check_output(path: str | None, arguments: Namespace, besides: str | None = None) -> None:
@@ -13,9 +23,18 @@ def check_output(path: str | None, arguments: Namespace, besides: str | None = N
         return
     if besides is not None and os.path.realpath(path) == os.path.realpath(besides):
         raise ValueError(f"{path} is named for two outputs")
-    refuse_overwrite(path, [getattr(arguments, name, None) for name in _INPUTS])
+    for name in _INPUTS:
+        given = getattr(arguments, name, None)
+        refuse_overwrite(path, given if isinstance(given, list) else [given])
     if os.path.isdir(path) or not os.path.isdir(os.path.dirname(os.path.abspath(path))):
         raise ValueError(f"cannot write {path}: it is a folder, or its folder does not exist")
+
+
+def check_table_output(path: str | None, arguments: Namespace, besides: str | None = None) -> None:
+    from ..tables import check_table_path
+
+    check_output(path, arguments, besides)
+    check_table_path(path)
 
 
 def check_figure(arguments: Namespace) -> None:

@@ -1,7 +1,19 @@
 """Reading users' tables and writing results. docs/tables.md states the rules."""
 
-from .cases import Table, read_table
+from .answers import Answers, has_answers, read_answers
 from .staffing import Roster, read_availability, read_roster
-from .writing import write_table
+from .table import Table, read_table
+from .writing import check_table_path, write_table
 
-__all__ = ["Roster", "Table", "read_availability", "read_roster", "read_table", "write_table"]
+__all__ = [
+    "Answers",
+    "Roster",
+    "Table",
+    "check_table_path",
+    "has_answers",
+    "read_answers",
+    "read_availability",
+    "read_roster",
+    "read_table",
+    "write_table",
+]

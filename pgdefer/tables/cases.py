@@ -1,248 +1,189 @@
-"""Cases and their votes, from a wide table or a long one."""
+"""The cases, and the rows that speak of each in the votes' table and in the truth."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
 
-from ..core.checks import Floats, check_choice
-from ..core.files import FilePath
-from ..core.votes import Votes
-from .classes import Classes, find_classes
-from .columns import read_features, read_groups, read_names, read_workers, respell
-from .long_form import LONG_FORM, choose_workers, gather_votes, match_tasks, one_row_per_task
-from .numbers import missing
-from .sheet import Sheet, read_sheet
+from ..core.checks import Indices
+from .cells import Cells, meanings
+from .layout import Layout
+from .options import Options, as_list
+from .sheet import Sheet
 from .spelling import counted, find_names, listed, quoted
-
-Patterns = str | Sequence[str]
-
-_OPTIONS = {
-    "label": "--label",
-    "group": "--group",
-    "text": "--text",
-    "classifier_column": "--classifier-column",
-    "id": "--id",
-}
 
 
 @dataclass(frozen=True, eq=False)
-class Table:
-    """Cases read from a file. Whatever was not asked for is None.
+class Source:
+    """A table, and the case of each of its rows: -1 for none, or None if row r is case r."""
 
-    Attributes
-    ----------
-    ids, groups : arrays of str, one per case
-    votes : 1 is a vote for the positive class
-    experts : the name of each column of ``votes``
-    labels : 0 or 1 for each case
-    classes : (negative, positive), as the file spells them
-    features : numeric columns as floats, the others as categories of lower-case text
-    classifier : probabilities of the positive class
-    columns : the file's names for "label", "group", "text", "classifier_column" and "id", if used
-    notes : sentences that say what was set aside or merged
-    """
-
-    ids: np.ndarray
-    votes: Votes
-    experts: list[str]
-    labels: np.ndarray | None
-    classes: tuple[str, str]
-    groups: np.ndarray | None
-    text: list[str] | None
-    features: pd.DataFrame | None
-    classifier: Floats | None
-    columns: dict[str, str]
-    notes: list[str]
+    sheet: Sheet
+    case: Indices | None
 
 
-def read_table(
-    path: FilePath,
-    *,
-    truth: FilePath | None = None,
-    label: str | None = None,
-    experts: Patterns | None = None,
-    group: str | None = None,
-    text: str | None = None,
-    features: Patterns | None = None,
-    classifier_column: str | None = None,
-    id_column: str | None = None,
-    positive: str | None = None,
-    classes: Sequence[str] | None = None,
-    known_experts: Sequence[str] | None = None,
-    categorical: Collection[str] | None = None,
-    need_labels: bool = True,
-    sheet: str | None = None,
-    decimal: str | None = None,
-) -> Table:
-    """Read CSV, TSV, xlsx or Parquet, with a row per case or a row per vote.
+@dataclass(frozen=True, eq=False)
+class Cases:
+    ids: pa.StringArray
+    ballots: Source
+    truth: Source | None = None
 
-    The parameters that are not listed here are the commands' options; see docs/tables.md.
+    def __len__(self) -> int:
+        return len(self.ids)
 
-    Parameters
-    ----------
-    classes : a saved model's (negative, positive), in place of those found in the file
-    known_experts : a saved model's experts, whose columns are read if ``experts`` is None
-    categorical : the features that a saved model takes as text; the rest must then be numbers
-    need_labels : False for new cases, whose labels are not read
-    """
-    check_choice(decimal, "decimal", (None, "point", "comma"))
-    label = (label or "label") if need_labels else None
-    asked = dict(zip(_OPTIONS, (label, group, text, classifier_column, id_column), strict=True))
-    wanted = {role: name for role, name in asked.items() if name is not None}
-    notes: list[str] = []
-    known = [] if known_experts is None else list(map(str, known_experts))
-    expected = [*wanted.values(), *_as_list(features), "task", "id"]
-    ballots = read_sheet(path, [*expected, *_as_list(experts), *known, "worker"], notes, sheet)
-    task = ballots.find(id_column or "task", "task")
-    is_long = truth is not None or bool(task and ballots.find("worker") and ballots.find("label"))
-    if task and ballots.find("worker") and not experts:
-        ballots.require("label", LONG_FORM)
-    if truth is not None:
-        cases = read_sheet(truth, expected, notes)
-    elif is_long and (features or wanted.keys() - {"id"}):
-        ballots.fail("this table has a row per vote: give --truth, a table with a row per task")
-    else:
-        cases = ballots
+    @property
+    def sources(self) -> list[Source]:
+        return [self.ballots] if self.truth is None else [self.truth, self.ballots]
 
-    # New cases without ids were routed by row number, so their votes come back that way.
-    numbered = truth is not None and not need_labels and not cases.find("task", "id")
-    columns = _find_columns(cases, wanted, is_long and not numbered)
-    feature_names = cases.match(_as_list(features), cases.names, "--features")
-    _refuse_overlap(cases, "--features", feature_names, columns, ("label", "group", "id"))
-    if truth is not None and "id" in columns:
-        cases = one_row_per_task(cases, columns["id"], [*columns.values(), *feature_names])
-    if need_labels:
-        cases = _labelled(cases, columns["label"])
-    ids = _read_ids(cases, columns.get("id"), is_long, may_repeat=need_labels)
+    def column(self, name: str, missing: Sequence[str] = (), blank_only: bool = False) -> Cells:
+        """A cell for each case, from the truth if it has the column.
 
-    if is_long:
-        task = task or ballots.require("task", f"{LONG_FORM}; a row per case needs no --truth")
-        if experts:
-            ballots = choose_workers(ballots, _as_list(experts))
-        why = "without a label" if need_labels else f"missing from {truth}"
-        ballots, case = match_tasks(ballots, task, ids.tolist(), why)
-        worker, names = read_workers(ballots, ballots.require("worker", LONG_FORM), known)
-        cells = ballots.select([ballots.require("label", LONG_FORM)])
-    else:
-        if experts is None and known_experts is None:
-            cases.fail(f"give --experts, to say which of {listed(cases.names)} hold votes")
-        names = _expert_columns(cases, experts, known, columns, feature_names)
-        cells = cases.select(names)
-        names = respell(names, known)
-
-    gold = cases.select([columns["label"]]) if need_labels else cells
-    coding = Classes((classes[0], classes[1])) if classes else find_classes(gold, cells, positive)
-    labels = coding.decode(gold, soft=False)[gold.codes[0]].astype(int) if need_labels else None
-    said = coding.decode(cells)
-    if is_long:
-        votes = gather_votes(ballots, case, worker, said[cells.codes[0]], (ids.size, len(names)))
-    else:
-        votes = Votes.from_matrix(said[cells.codes.T])
-    return Table(
-        ids=ids,
-        votes=votes,
-        experts=names,
-        labels=labels,
-        classes=coding.names,
-        groups=read_groups(cases, columns["group"]) if group else None,
-        text=_cells(cases.select([columns["text"]])).tolist() if text else None,
-        features=read_features(cases, feature_names, categorical, decimal) if features else None,
-        classifier=_read_classifier(cases, columns.get("classifier_column"), coding),
-        columns=columns,
-        notes=notes,
-    )
-
-
-def _as_list(patterns: Patterns | None) -> list[str]:
-    return [patterns] if isinstance(patterns, str) else list(patterns or ())
-
-
-def _find_columns(cases: Sheet, wanted: dict[str, str], is_long: bool) -> dict[str, str]:
-    columns: dict[str, str] = {}
-    for role, name in wanted.items():
-        found = cases.require(name, f"check the header, or the name given to {_OPTIONS[role]}")
-        _refuse_overlap(cases, _OPTIONS[role], [found], columns, ("label", "group"))
-        columns[role] = found
-    if "id" not in columns:
-        default = cases.find("task", "id") if is_long else cases.find("id", "task")
-        if is_long:
-            columns["id"] = default or cases.require("task", "name the tasks' column with --id")
-        elif default and default not in columns.values():
-            columns["id"] = default
-    return columns
-
-
-def _refuse_overlap(
-    cases: Sheet, option: str, names: list[str], columns: dict[str, str], roles: Collection[str]
-) -> None:
-    for role, name in columns.items():
-        if role in roles and name in names:
-            cases.fail(
-                f"{option} takes in {quoted(name)}, which is the {role.removesuffix('_column')} "
-                f"column: change {option} to leave it out"
+        The rows of one case must agree, though any of them may leave the cell out.
+        """
+        source = next(source for source in self.sources if source.sheet.find(name))
+        cells = source.sheet.select([name]).without(missing)
+        if source.case is None:
+            return cells
+        codes, case = cells.codes[0], source.case
+        empty = cells.blank if blank_only else cells.missing
+        filled = np.flatnonzero(~empty[codes] & (case >= 0))
+        chosen = np.full(len(self) + 1, -1)
+        for rows in np.arange(case.size), filled:
+            chosen[case[rows[::-1]]] = rows[::-1]  # The first of several is written last.
+        differs = filled[codes[filled] != codes[chosen[case[filled]]]]
+        if differs.size:
+            meaning, _ = pd.factorize(pd.Series(meanings(cells.texts), dtype=object))
+            differs = differs[meaning[codes[differs]] != meaning[codes[chosen[case[differs]]]]]
+        if differs.size:
+            row = differs[0]
+            (here, first), (there, second) = map(source.sheet.where, (chosen[case[row]], row))
+            raise ValueError(
+                f"{here}: rows {first} and {second}{'' if here == there else f' of {there}'} are "
+                f"both task {quoted(self.ids[case[row]].as_py())} but differ in column "
+                f"{quoted(name)}: a task has one value there, so correct one of them"
             )
+        return cells.take(chosen[:-1])
 
 
-def _expert_columns(
-    cases: Sheet,
-    patterns: Patterns | None,
-    known: list[str],
-    columns: dict[str, str],
-    features: list[str],
-) -> list[str]:
-    if patterns is not None:
-        names = cases.match(_as_list(patterns), cases.names, "--experts")
-        _refuse_overlap(cases, "--experts", names, columns, _OPTIONS)
-        if both := [name for name in features if name in names]:
-            cases.fail(f"--features takes in the votes of {listed(both)}: leave them out")
-        return names
-    taken = {*columns.values(), *features}
-    free = [name for name in cases.names if name not in taken]
-    is_known = dict(zip(free, find_names(free, known) >= 0, strict=True))
-    if others := [name for name in free if not is_known[name]]:
-        cases.note(
-            f"ignored {counted(len(others), 'column')} not needed here ({listed(others)}); "
-            "--experts can name new experts."
+def read_names(sheet: Sheet, name: str) -> Cells:
+    """A column in which every row must have a name."""
+    column = sheet.select([name])
+    column.refuse(column.blank, "but every row needs one there")
+    return column
+
+
+def read_tasks(sheet: Sheet, name: str) -> Cells:
+    """Names by which rows are joined, so that ids made equal by rounding would mix cases up."""
+    tasks = read_names(sheet, name)
+    rounded = abs(tasks.stored) > 2**24
+    rounded |= pc.match_substring(tasks.values, "+").to_numpy(zero_copy_only=False)
+    if rounded.any():
+        found = pc.match_substring_regex(tasks.values, r"^\d([.,]\d+)?[eE]\+\d\d?$")
+        tasks.refuse(
+            found.to_numpy(zero_copy_only=False),
+            "a long id that was rounded as a number: export the table again with its ids as text",
         )
-    return [name for name in free if is_known[name]]
+    return tasks
 
 
-def _labelled(cases: Sheet, label: str) -> Sheet:
-    gold = cases.select([label])
-    unlabelled = missing(gold.values)[gold.codes[0]]
-    if unlabelled.all():
-        cases.fail(f"column {quoted(label)} has no labels: fill it in, or check --label")
-    cases.note_rows(unlabelled, "set aside {} with no label")
-    return cases.keep(~unlabelled)
+def find_cases(
+    ballots: Sheet, layout: Layout, truth: Sheet | None, options: Options, needs_truth: bool
+) -> tuple[Cases, str | None]:
+    """The cases, and the column of their ids. ``needs_truth`` keeps only the truth's tasks."""
+    if truth is None:
+        if layout.task is None:
+            return Cases(_row_numbers(ballots), Source(ballots, None)), None
+        if layout.vote is None and not _share_cases(ballots, layout.task, options):
+            return Cases(
+                _own_ids(ballots, layout.task, options), Source(ballots, None)
+            ), layout.task
+        tasks = read_tasks(ballots, layout.task)
+        return Cases(tasks.values, Source(ballots, tasks.codes[0].astype(np.intp))), layout.task
 
-
-def _read_ids(cases: Sheet, name: str | None, is_long: bool, may_repeat: bool) -> np.ndarray:
-    if name is None:
-        # Skipped rows are counted, so that results line up with the user's own table.
-        return (cases.rows - cases.header_row).astype(str).astype(object)
-    column = read_names(cases, name)
-    if is_long:
-        return np.array(column.texts, object)
-    repeats = pd.Index(column.codes[0]).duplicated()
-    if not may_repeat:
-        column.refuse(
-            np.bincount(column.codes[0]) > 1,
-            "as does a later row: give each case its own id, or name another column with --id",
+    fix = "name the column that joins the two tables with --id"
+    task = layout.task or ballots.require("id", fix)
+    if options.id_column and not ballots.find(options.id_column):
+        truth.require(options.id_column, "check the header, or the name given to --id")
+    own = truth.find(options.id_column, task, options.usual.get("id"), "task", "id")
+    if own is None and not options.need_labels:
+        # New cases without ids were routed by row number, so their votes come back that way.
+        ids, rows = _row_numbers(truth), None
+    else:
+        tasks = read_tasks(truth, own or truth.require("task", f"call it task, or {fix}"))
+        ids, rows = tasks.values, tasks.codes[0].astype(np.intp)
+        if len(ids) < rows.size:
+            truth.note_rows(pd.Index(rows).duplicated(), "skipped {} repeating a task")
+        elif (np.diff(rows) > 0).all():
+            rows = None
+    why = f"missing from {truth.source}"
+    keep_others = options.need_labels and not needs_truth
+    case, others = match_tasks(read_tasks(ballots, task), ids, None if keep_others else why)
+    if len(others):
+        ballots.note(
+            f"kept {counted(len(others), 'task')} {why} (first: {quoted(others[0].as_py())})."
         )
-    column.note_rows(repeats, "kept {} repeating an id as separate cases")
-    return _cells(column)
+        rows = np.arange(len(ids)) if rows is None else rows
+        ids = pa.concat_arrays([ids, others])
+    return Cases(ids, Source(ballots, case), Source(truth, rows)), own
 
 
-def _read_classifier(cases: Sheet, name: str | None, coding: Classes) -> Floats | None:
-    if name is None:
-        return None
-    column = cases.select([name])
-    probabilities = coding.decode(column)
-    column.refuse(np.isnan(probabilities), "but every case needs the classifier's probability")
-    return probabilities[column.codes[0]]
+def match_tasks(
+    tasks: Cells, ids: pa.StringArray, why: str | None
+) -> tuple[Indices, pa.StringArray]:
+    """The index of each row's task among ``ids``, and the other tasks, which are numbered on.
+
+    Given ``why`` they are not cases, the other tasks are set aside instead, with the index -1.
+    """
+    places = find_names(tasks.values, ids)
+    strange = places < 0
+    if strange.size and strange.all():
+        tasks.sheet.fail(
+            f"its tasks ({listed(tasks.texts, 3)}) are none of the cases "
+            f"({listed(ids.to_pylist(), 3)}): use the same ids in both tables"
+        )
+    spelled = pc.not_equal(ids.take(places.clip(0)), tasks.values).to_numpy(zero_copy_only=False)
+    if (respelled := spelled & ~strange).any():
+        tasks.note_rows(
+            respelled[tasks.codes[0]], "ignored case, spacing and .0 to match the task in {}"
+        )
+    others = tasks.values.filter(strange)
+    if why is None:
+        places[strange] = len(ids) + np.arange(len(others))
+    elif len(others):
+        tasks.sheet.note(
+            f"set aside {counted(len(others), 'task')} {why}, in "
+            f"{counted(tasks.counts[strange].sum(), 'row')} (first: {quoted(others[0].as_py())})."
+        )
+    return places.take(tasks.codes[0]), others if why is None else others[:0]
 
 
-def _cells(column: Sheet) -> np.ndarray:
-    return np.array(column.texts, object)[column.codes[0]]
+def _row_numbers(sheet: Sheet) -> pa.StringArray:
+    return pa.array(sheet.row_numbers()).cast(pa.string())
+
+
+def _share_cases(sheet: Sheet, task: str, options: Options) -> bool:
+    """Whether several wide files hold different experts' votes, rather than different batches."""
+    if len(sheet.pages) == 1:
+        return False
+    patterns = as_list(options.experts)
+    experts = sheet.match(patterns, "--experts") if patterns else options.known
+    held = [frozenset(filter(Sheet([page], []).find, experts)) for page in sheet.pages]
+    ids = read_names(sheet, task)
+    repeated = (ids.counts > 1)[ids.codes[0]]
+    files = np.unique(sheet.page_of_rows()[repeated])
+    return len({held[file] for file in files}) > 1
+
+
+def _own_ids(sheet: Sheet, name: str, options: Options) -> pa.StringArray:
+    column = read_names(sheet, name)
+    if len(column.values) < len(sheet):
+        if not options.need_labels:
+            column.fail_at(
+                column.counts > 1,
+                "as does a later row: give each case its own id, or name another column with --id",
+            )
+        repeats = pd.Index(column.codes[0]).duplicated()
+        column.note_rows(repeats, "kept {} repeating an id as separate cases")
+    return column.values.take(column.codes[0])

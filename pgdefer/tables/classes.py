@@ -1,169 +1,151 @@
-"""The two classes, and what each label or vote says about them."""
+"""Finding the classes, and putting them in an order that owes nothing to their frequencies."""
 
+import re
 from collections import Counter
-from dataclasses import dataclass
+from collections.abc import Sequence
 
 import numpy as np
-import pyarrow as pa
 
-from ..core.checks import Floats, fold
-from .numbers import missing, parse
-from .sheet import Sheet
+from ..core.checks import MAX_CLASSES, Flags
+from .ballots import Ballots
+from .cells import Cells, Meaning, meanings
+from .coding import PAIRS, SIDE, Coding
+from .options import Options
 from .spelling import listed, quoted
+from .strays import refuse_ratings, refuse_strays
 
-# A number, or folded text: 1, 1.0 and 1,0 are one meaning, as are Spam and spam.
-Meaning = float | str
+Spellings = dict[Meaning, Counter[str]]
 
-# (no, yes). Excel writes its booleans in the language of the computer.
-_PAIRS: list[tuple[Meaning, Meaning]] = [
-    (0.0, 1.0),
-    (-1.0, 1.0),
-    ("no", "yes"),
-    ("n", "y"),
-    ("false", "true"),
-    ("f", "t"),
-    ("negative", "positive"),
-    ("falsch", "wahr"),
-    ("faux", "vrai"),
-    ("falso", "verdadero"),
-]
-_SIDE = {meaning: side for pair in _PAIRS for side, meaning in enumerate(pair)}
+NEGATION = r"(not|non|no)[\W_]*"
 
 
-@dataclass(frozen=True)
-class Classes:
-    """``names`` is (negative, positive); ``guessed`` says that nobody chose their order."""
-
-    names: tuple[str, str]
-    guessed: bool = False
-
-    def decode(self, cells: Sheet, soft: bool = True) -> Floats:
-        """Each distinct value as the probability of the positive class, or NaN if missing."""
-        numbers, filled = parse(cells.values, ".,"), ~missing(cells.values)
-        classes = meanings(pa.array(self.names))
-        named = _look_up({meaning: side for side, meaning in enumerate(classes)}, cells, numbers)
-        says_yes = _look_up(_SIDE, cells, numbers)
-        fraction = (numbers > 0) & (numbers < 1) & soft
-        says_yes[fraction] = numbers[fraction]
-
-        sides = [_SIDE.get(meaning) for meaning in classes]
-        if sides == [0, 1]:
-            decoded = says_yes
-        elif sides == [1, 0]:
-            decoded = 1 - says_yes
-            if fraction.any():
-                cells.note(
-                    f"read fractions as the chance of {quoted(self.names[0])}, the negative "
-                    f"class: {cells.locate(fraction)}."
-                )
-        else:
-            # 1 and yes stand for the positive class only where they cannot mean anything else.
-            probability = (numbers >= 0) & (numbers <= 1) & fraction.any()
-            if any(isinstance(meaning, float) for meaning in classes):
-                coded = probability & probability[filled].all()
-            elif soft and np.isnan(named).all() and sides[0] != 1 and sides[1] != 0:
-                coded = ~np.isnan(says_yes)
-            else:
-                coded = probability
-            cells.refuse(
-                coded & self.guessed,
-                f"but the classes are {listed(self.names)}: say with --positive which of them "
-                "1, yes or a high probability stands for",
-            )
-            decoded = np.where(coded, says_yes, named)
-        cells.refuse(
-            np.isnan(decoded) & filled,
-            f"which is neither {quoted(self.names[0])} nor {quoted(self.names[1])}"
-            + (" nor a probability" if fraction.any() else " (there can be only two classes)")
-            + ": correct it",
+def find_classes(gold: Cells | None, ballots: Ballots, options: Options) -> Coding:
+    """The declared classes, or else those that the gold and the votes hold between them."""
+    votes = ballots.cells
+    if options.classes is not None:
+        return _declared(options.classes, options, votes)
+    in_gold = {} if gold is None else _spellings(gold, ~gold.missing)
+    strengths = _strengths(votes, list(in_gold), options)
+    in_votes = _spellings(votes, ~votes.missing & ~strengths)
+    if not (in_gold or in_votes or strengths.any()):
+        votes.sheet.fail(f"there are no answers in {listed(votes.names)}")
+    spellings = in_votes | in_gold
+    found = _classes(list(in_gold), list(in_votes))
+    if len(found) == 1 and found[0] not in SIDE:
+        own = gold if gold is not None and in_gold else votes
+        own.fail_at(
+            ~own.missing,
+            "as does every other: add cases of the other class, or name both with --classes",
         )
-        if (other_no := (says_yes < 1) & (numbers != -1)).any() and -1 in numbers:
-            cells.refuse(
-                numbers == -1,
-                f"but {cells.locate(other_no)}, so -1 may be a class or no answer: write the "
-                "classes as 0/1 or as -1/1, and leave missing answers blank",
-            )
-        return decoded
+    if len(found) < 2:
+        found = _completed(found, spellings)
+    counts = [{m: c.total() for m, c in part.items()} for part in (in_gold, in_votes)]
+    refuse_ratings(counts[0], votes, counts[1])
+    if strengths.any() and len(in_gold) > 2:
+        refuse_strays(list(in_gold), gold, counts[0], ballots, {})
+        votes.fail_at(
+            strengths,
+            f"but the gold has {len(in_gold)} classes, and a probability or a rating needs two",
+        )
+    if (strengths.any() or options.positive is not None) and len(in_gold) <= 2:
+        # There can be only two classes, so any other value is refused when it is decoded.
+        found = sorted(found, key=lambda m: (m not in in_gold, -counts[1].get(m, 0), str(m)))[:2]
+    refuse_strays(found, gold, counts[0], ballots, counts[1])
+    coding = _in_order({m: _name(m, spellings) for m in found}, options.positive, votes)
+    if unseen := [_name(m, spellings) for m in found if m not in in_gold and len(found) > 2]:
+        votes.sheet.note(f"took {listed(unseen, 12)} as classes, from the votes alone.")
+    return coding
 
 
-def _look_up(sides: dict[Meaning, int], cells: Sheet, numbers: Floats) -> Floats:
-    """The side of each distinct value, or NaN. Soft votes may be millions, words are few."""
-    found = np.full(numbers.size, np.nan)
-    words = np.flatnonzero(np.isnan(numbers))
-    found[words] = [sides.get(fold(word), np.nan) for word in cells.values.take(words).to_pylist()]
-    for meaning, side in sides.items():
-        if isinstance(meaning, float):
-            found[numbers == meaning] = side
-    return found
+def _declared(classes: Sequence[str], options: Options, votes: Cells) -> Coding:
+    names = [str(name).strip() for name in classes]
+    if not (2 <= len(names) == len(set(meanings(names))) <= MAX_CLASSES and all(names)):
+        raise ValueError(f"--classes needs from 2 to {MAX_CLASSES:,} different names, as in a,b")
+    if not options.need_labels:
+        return Coding(tuple(names), options.positive_known)
+    return _in_order(dict(zip(meanings(names), names, strict=True)), options.positive, votes)
 
 
-def meanings(values: pa.StringArray) -> list[Meaning]:
-    numbers = parse(values, ".,").tolist()
-    pairs = zip(numbers, values.to_pylist(), strict=True)
-    return [fold(text) if np.isnan(number) else number for number, text in pairs]
-
-
-def find_classes(labels: Sheet, votes: Sheet, positive: str | None) -> Classes:
-    """The two commonest labels, put in order. Votes supply a class that the labels lack."""
-    spellings = _spellings(labels)
-    if not spellings:
-        labels.fail(f"there are no answers in {listed(labels.names)}")
-    counts = {meaning: sum(found.values()) for meaning, found in spellings.items()}
-    ranked = sorted(counts, key=lambda meaning: (-counts[meaning], str(meaning)))
-    first = ranked[0]
-    if first in _SIDE:
-        # "yes" beside 1 is the same class again.
-        ranked = [first, *(other for other in ranked if _SIDE.get(other) != _SIDE[first])]
-    if len(ranked) == 1:
-        spellings = _spellings(votes) | spellings
-        ranked.append(_other_class(first, list(spellings), labels))
-    pair = ranked[:2]
-
-    natural = all(meaning in _SIDE for meaning in pair)
-    numeric = all(isinstance(meaning, float) for meaning in pair)
-    if natural:
-        pair.sort(key=_SIDE.__getitem__)
-    elif numeric:
-        pair.sort()
-    negative, flagged = (
-        f"{meaning:.15g}"
-        if isinstance(meaning, float)
-        else min(found := spellings.get(meaning, {meaning: 0}), key=lambda s: (-found[s], s))
-        for meaning in pair
+def _strengths(votes: Cells, gold: list[Meaning], options: Options) -> Flags:
+    """The values that are ratings or probabilities, and so say how strongly, not which class."""
+    numbers = votes.numbers
+    if options.ratings is not None or options.cut is not None:
+        return ~np.isnan(numbers)
+    fraction = (
+        (numbers > 0) & (numbers < 1) & ~np.isin(numbers, [m for m in gold if isinstance(m, float)])
     )
-    if positive is None:
-        if not natural:
-            labels.note(
-                f"took the {'larger' if numeric else 'rarer'} class, {quoted(flagged)}, as "
-                f"positive and {quoted(negative)} as negative; --positive chooses."
-            )
-        return Classes((negative, flagged), guessed=not natural)
-    [wanted] = meanings(pa.array([str(positive).strip()]))
-    if natural and wanted in _SIDE:
-        wanted = pair[_SIDE[wanted]]
-    if wanted not in pair:
-        labels.fail(
-            f"--positive {quoted(str(positive))} is not a class: give {quoted(negative)} or "
-            f"{quoted(flagged)}"
+    inside = (numbers >= 0) & (numbers <= 1)
+    # Half stars are fractions too, but most of their fellows lie above 1.
+    return inside & fraction.any() & (inside.sum() > (numbers > 1).sum())
+
+
+def _spellings(cells: Cells, wanted: Flags) -> Spellings:
+    texts = cells.values.filter(wanted)[: 20 * MAX_CLASSES].to_pylist()
+    if len(set(found := meanings(texts))) > MAX_CLASSES or len(texts) < wanted.sum():
+        cells.sheet.fail(
+            f"the {wanted.sum():,} different answers in {listed(cells.names, 3)} are past the "
+            f"limit of {MAX_CLASSES:,} classes: check the names of the columns"
         )
-    return Classes((negative, flagged) if wanted == pair[1] else (flagged, negative))
-
-
-def _spellings(cells: Sheet) -> dict[Meaning, Counter[str]]:
-    counts = np.bincount(cells.codes.ravel(), minlength=len(cells.values))
-    spellings: dict[Meaning, Counter[str]] = {}
-    found = zip(meanings(cells.values), cells.texts, counts, missing(cells.values), strict=True)
-    for meaning, text, count, blank in found:
-        if not blank:
-            spellings.setdefault(meaning, Counter())[text] = count
+    spellings: Spellings = {}
+    for meaning, text, count in zip(found, texts, cells.counts[wanted].tolist(), strict=True):
+        spellings.setdefault(meaning, Counter())[text] = count
     return spellings
 
 
-def _other_class(only: Meaning, seen: list[Meaning], labels: Sheet) -> Meaning:
-    if only in _SIDE:
-        partners = [pair[1 - _SIDE[only]] for pair in _PAIRS if only in pair]
-        return next((partner for partner in partners if partner in seen), partners[0])
-    others = [meaning for meaning in seen if meaning != only]
-    if len(others) != 1:
-        labels.refuse(~missing(labels.values), "as does every other: add cases of the other class")
-    return others[0]
+def _classes(gold: list[Meaning], votes: list[Meaning]) -> list[Meaning]:
+    """The meanings, without those that are only another way to say yes or no."""
+    both = list(dict.fromkeys([*gold, *votes]))
+    if all(meaning in SIDE for meaning in both):
+        # One for each side, as the gold spells it, and as a pair if there is one.
+        paired = [m for seen in (gold, both) for pair in PAIRS if {*pair} <= {*seen} for m in pair]
+        ranked = sorted(dict.fromkeys([*paired, *SIDE]), key=lambda meaning: meaning not in gold)
+        return list({SIDE[m]: m for m in reversed(ranked) if m in both}.values())
+    named = len(gold) == 2 and all(isinstance(meaning, str) for meaning in gold)
+    return gold if named and all(meaning in SIDE for meaning in votes) else both
+
+
+def _completed(found: list[Meaning], seen: Spellings) -> list[Meaning]:
+    """The pair to which a lone yes or no belongs."""
+    pairs = [pair for pair in PAIRS if set(found) <= set(pair)]
+    return list(next((pair for pair in pairs if set(pair) <= set(seen)), pairs[0]))
+
+
+def _name(meaning: Meaning, spellings: Spellings) -> str:
+    if isinstance(meaning, float):
+        return f"{meaning:.15g}"
+    found = spellings.get(meaning) or Counter({meaning: 0})
+    return min(found, key=lambda spelling: (-found[spelling], spelling))
+
+
+def _in_order(names: dict[Meaning, str], positive: str | None, votes: Cells) -> Coding:
+    order: Sequence[Meaning] = sorted(
+        names, key=lambda meaning: (isinstance(meaning, str), meaning)
+    )
+    if len(order) > 2:
+        if positive is not None:
+            votes.sheet.fail(
+                f"--positive is for two classes, but there are {len(order)}: "
+                f"{listed(names[meaning] for meaning in order)}"
+            )
+        return Coding(tuple(names[meaning] for meaning in order))
+    yes_no = {SIDE.get(meaning) for meaning in order} == {0, 1}
+    natural = [
+        pair for pair in (order, order[::-1]) if (SIDE[pair[1]] if yes_no else _negates(*pair))
+    ]
+    order = natural[0] if natural else order
+    if positive is not None:
+        [wanted] = meanings([positive])
+        wanted = order[SIDE[wanted]] if yes_no and wanted in SIDE else wanted
+        if wanted not in order:
+            votes.sheet.fail(
+                f"--positive {quoted(str(positive))} is not a class: give "
+                + " or ".join(quoted(names[meaning]) for meaning in order)
+            )
+        order = order if wanted == order[1] else order[::-1]
+    return Coding(tuple(names[meaning] for meaning in order), bool(natural) or positive is not None)
+
+
+def _negates(no: Meaning, yes: Meaning) -> bool:
+    """As non-toxic does toxic."""
+    bare = (re.sub(r"[\W_]+", " ", str(meaning)) for meaning in (yes, no))
+    return re.fullmatch(NEGATION + re.escape(next(bare)), next(bare)) is not None

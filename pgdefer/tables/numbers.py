@@ -1,20 +1,20 @@
 """Numbers as people write them."""
 
+from typing import TYPE_CHECKING
+
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from ..core.checks import Flags, Floats
-from .sheet import Sheet
-from .spelling import MISSING
+from ..core.checks import Floats
+
+if TYPE_CHECKING:
+    from .cells import Cells
+
+_MARKS = {"point": ".", "comma": ","}
 
 
-def missing(values: pa.StringArray) -> Flags:
-    found = pc.is_in(pc.utf8_lower(values), pa.array(sorted(MISSING)))
-    return found.to_numpy(zero_copy_only=False)
-
-
-def parse(values: pa.StringArray, mark: str, grouped: bool = False) -> Floats:
+def parse(values: pa.StringArray, mark: str = ".,", grouped: bool = False) -> Floats:
     """The numbers written with one of the decimal marks in ``mark``, and NaN for other text."""
     values = pc.replace_substring(values, "\u2212", "-")
     separator = f"[{'.' if mark == ',' else ','} '\u2019\u00a0\u202f]"
@@ -27,19 +27,29 @@ def parse(values: pa.StringArray, mark: str, grouped: bool = False) -> Floats:
     return numbers.to_numpy(zero_copy_only=False) / np.where(percent, 100, 1)
 
 
-def read_numbers(column: Sheet, decimal: str | None) -> Floats:
-    """Each distinct value as a number, or NaN, by the decimal mark that reads more of them."""
-    bare = pc.replace_substring_regex(column.values, r"[\s\pZ]*[$€£][\s\pZ]*", "")
+def read_numbers(column: "Cells", decimal: str | None, usual: str | None = None) -> Floats:
+    """Each distinct value as a number, or NaN.
+
+    The decimal mark is ``decimal``, else the one that reads more cells, else the ``usual`` one.
+    """
+    bare = pc.replace_substring_regex(column.written, r"[\s\pZ]*[$€£][\s\pZ]*", "")
     signed = pc.replace_substring_regex(bare, r"^\((.*)\)$|^(.*\d)-$", r"-\1\2")  # Accounting.
-    point, comma = (parse(signed, mark, grouped=True) for mark in ".,")
-    lead = np.isnan(comma).sum() - np.isnan(point).sum()
-    # 1,234 is in doubt anywhere; 1.234 only among semicolons, the sign of decimal commas.
-    in_doubt = (abs(point) > abs(comma)) | (column.delimiter == ";") & (abs(point) < abs(comma))
-    if lead == 0 and decimal is None:
+    by_mark = {name: parse(signed, mark, grouped=True) for name, mark in _MARKS.items()}
+    point, comma = by_mark.values()
+    if decimal is not None:
         column.refuse(
-            in_doubt,
+            np.isnan(by_mark[decimal]) & ~(np.isnan(point) & np.isnan(comma)) & ~column.missing,
+            f"which is not a number with a decimal {decimal}: correct it, or change --decimal",
+        )
+    elif lead := np.isnan(comma).sum() - np.isnan(point).sum():
+        decimal = "point" if lead > 0 else "comma"
+    elif (decimal := usual) is None:
+        # 1,234 is in doubt anywhere; 1.234 only among semicolons, the sign of decimal commas.
+        among_semicolons = any(grid.delimiter == ";" for grid in column.sheet.grids)
+        column.refuse(
+            (abs(point) > abs(comma)) | among_semicolons & (abs(point) < abs(comma)),
             "whose mark may be for decimals or thousands: give --decimal point or --decimal comma",
         )
-    numbers = comma if lead < 0 or (lead == 0 and in_doubt.any() and decimal == "comma") else point
+    numbers = np.where(np.isnan(column.stored), by_mark[decimal or "point"], column.stored)
     column.refuse(np.isinf(numbers), "which is too large: correct it or leave it blank")
-    return numbers
+    return np.where(column.missing, np.nan, numbers)

@@ -1,185 +1,277 @@
-"""A table's named columns, with each cell as a code into the distinct values.
+"""The named columns of a file, or of several files one under another."""
 
-Ten million votes have a handful of spellings, so everything later interprets values, not cells.
-"""
-
-import os
 import re
+from collections import Counter
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass, replace
-from fnmatch import fnmatchcase
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import NoReturn
 
 import numpy as np
-import pandas as pd
 import pyarrow as pa
-import pyarrow.compute as pc
 
-from ..core.checks import Flags, Indices, check_limit, fold
+from ..core.checks import Flags, Indices, fold
 from ..core.files import FilePath
-from .delimited import read_delimited
-from .grid import MAX_BYTES, Grid
-from .parquet import read_parquet
-from .spelling import FORMULA_START, counted, listed, quoted
-from .workbook import read_workbook
+from .cells import Cells
+from .encoding import Encoded, blank, encode, holds_lists, unite
+from .formats import Grid, Hints, read_grid
+from .numbers import parse
+from .spelling import MISSING, RESHAPE, counted, listed, matching, quoted
 
 # What pandas calls an index that had no name.
 _UNNAMED = re.compile(r"(Unnamed: \d+(\.\d+)?|__index_level_\d+__)?")
+_SUMMARY = re.compile(r"((grand |sub)?totals?|totale|sum|summe|gesamt|average|mean)( rows?)?:?")
 
 
-@dataclass(frozen=True)
-class Sheet:
-    """``values[codes[c, r]]`` is the cell in column ``names[c]`` of the file's row ``rows[r]``."""
+@dataclass(eq=False)
+class Page:
+    """One file. ``kept`` indexes the grid's rows that hold data, and is None if all do."""
 
     source: str
+    grid: Grid
     names: list[str]
-    rows: Indices
-    header_row: int
-    values: pa.StringArray
-    codes: np.ndarray
-    delimiter: str | None
-    notes: list[str]  # Shared with every part taken from the sheet.
+    kept: Indices | None = None
+    _encoded: dict[int, Encoded] = field(default_factory=dict)
+
+    def __len__(self) -> int:
+        return len(self.grid) if self.kept is None else self.kept.size
 
     @cached_property
-    def texts(self) -> list[str]:
-        return self.values.to_pylist()
-
-    @cached_property
-    def _places(self) -> dict[str, list[int]]:
+    def places(self) -> dict[str, list[int]]:
+        """Where the columns with each folded name are."""
         places: dict[str, list[int]] = {}
         for place, name in enumerate(self.names):
-            places.setdefault(fold(name), []).append(place)
+            if not _UNNAMED.fullmatch(name):
+                places.setdefault(fold(name), []).append(place)
         return places
 
-    def find(self, *names: str) -> str | None:
+    def encoded(self, place: int) -> Encoded:
+        """A column, in all the grid's rows."""
+        if place not in self._encoded:
+            self._encoded[place] = encode(self.grid.columns[place], self.grid.delimiter is not None)
+        return self._encoded[place]
+
+    def is_blank(self, place: int) -> bool:
+        lists = holds_lists(self.grid.columns[place])
+        return not lists and not any(self.encoded(place).values[:2].to_pylist())
+
+    def column(self, name: str) -> Encoded:
+        places = self.places.get(fold(name))
+        if places is None:
+            return blank(len(self.grid))
+        if len(places) > 1:
+            raise ValueError(
+                f"{self.source}: {len(places)} columns are named {quoted(name)}: rename all but one"
+            )
+        if holds_lists(self.grid.columns[places[0]]):
+            raise ValueError(
+                f"{self.source}: column {quoted(name)} holds lists in its cells, which is not a "
+                f"layout that pgdefer reads: {RESHAPE}"
+            )
+        return self.encoded(places[0])
+
+
+@dataclass(frozen=True, eq=False)
+class Sheet:
+    """Its rows are the kept rows of each page in turn. A column that a page lacks is blank."""
+
+    pages: list[Page]
+    notes: list[str]  # Shared with the other sheets of one reading.
+
+    def __len__(self) -> int:
+        return sum(map(len, self.pages))
+
+    @property
+    def source(self) -> str:
+        more = len(self.pages) - 1
+        return self.pages[0].source + (f" and {counted(more, 'more file')}" if more else "")
+
+    @property
+    def grids(self) -> list[Grid]:
+        return [page.grid for page in self.pages]
+
+    @cached_property
+    def _spellings(self) -> dict[str, str]:
+        spellings: dict[str, str] = {}
+        for page in self.pages:
+            for bare, places in page.places.items():
+                spellings.setdefault(bare, page.names[places[0]])
+        return spellings
+
+    @property
+    def names(self) -> list[str]:
+        return list(self._spellings.values())
+
+    def page_of_rows(self) -> Indices:
+        return np.repeat(np.arange(len(self.pages)), list(map(len, self.pages)))
+
+    def find(self, *names: str | None) -> str | None:
         """The file's spelling of the first of these columns that it has."""
-        found = (self._places.get(fold(name)) for name in names)
-        return next((self.names[places[0]] for places in found if places), None)
+        found = (self._spellings.get(fold(name)) for name in names if name is not None)
+        return next(filter(None, found), None)
 
     def require(self, name: str, fix: str) -> str:
-        if (found := self.find(name)) is None:
-            self.fail(f"there is no column {quoted(name)} among {listed(self.names)}: {fix}")
-        return found
+        """The file's spelling of a column that every page must have."""
+        for page in self.pages:
+            if fold(name) not in page.places:
+                Sheet([page], self.notes).lacks(f"there is no column {quoted(name)} among", fix)
+        return self._spellings[fold(name)]
 
-    def select(self, names: Sequence[str]) -> "Sheet":
-        """These columns, with only the values that they hold, in order of appearance."""
-        places = [self._places[fold(name)] for name in names]
-        for name, alike in zip(names, places, strict=True):
-            if len(alike) > 1:
-                self.fail(f"{len(alike)} columns are named {quoted(name)}: rename all but one")
-        codes, held = pd.factorize(self.codes[[alike[0] for alike in places]].ravel())
-        codes = codes.reshape(len(names), self.rows.size)
-        return replace(self, names=list(names), values=self.values.take(held), codes=codes)
+    def match(self, patterns: Sequence[str], option: str) -> list[str]:
+        matched: list[str] = []
+        for pattern in patterns:
+            if not (
+                found := [name] if (name := self.find(pattern)) else matching(pattern, self.names)
+            ):
+                fix = "give a name, or a pattern with * in quotes"
+                self.lacks(f"{option} {quoted(pattern)} matches none of", fix)
+            matched += found
+        return list(dict.fromkeys(matched))
 
-    def keep(self, rows: Flags) -> "Sheet":
-        if rows.all():
-            return self
-        return replace(self, rows=self.rows[rows], codes=self.codes[:, rows])
+    def lacks(self, problem: str, fix: str) -> NoReturn:
+        """Fail for want of a column, and say so if the header itself seems to be missing."""
+        page = self.pages[0]
+        if page.grid.header_row:
+            again = [
+                name in encode(column.slice(0, 1000)).values.to_pylist()
+                for name, column in zip(page.names[:50], page.grid.columns, strict=False)
+            ]
+            if 2 * sum(again) >= len(again) and len(again) > 1:
+                fix = (
+                    "the file seems to have no header, so name its columns in order with --columns "
+                    "a,b,c (--truth-columns for --truth)"
+                )
+        self.fail(f"{problem} {listed(self.names)}: {fix}")
+
+    def select(self, names: Sequence[str]) -> Cells:
+        parts = [page.column(name) for name in names for page in self.pages] or [blank(0)]
+        values, stored, codes = unite(parts)
+        height = sum(map(len, self.grids))
+        stacked = codes[0] if len(codes) == 1 else np.concatenate(codes)
+        cells = Cells(self, list(names), values, stored, stacked.reshape(len(names), height))
+        if names and height == len(self):
+            return cells
+        starts = np.cumsum([0, *map(len, self.grids)])
+        kept = [start + self._kept(page) for start, page in zip(starts, self.pages, strict=False)]
+        return replace(cells.take(np.concatenate(kept)), rows=None)
+
+    def row_numbers(self) -> Indices:
+        """1 for the row under the header. Skipped rows count, so results line up with the file."""
+        starts = np.cumsum([1, *map(len, self.grids)])
+        return np.concatenate([s + self._kept(p) for s, p in zip(starts, self.pages, strict=False)])
+
+    @staticmethod
+    def _kept(page: Page) -> Indices:
+        return np.arange(len(page)) if page.kept is None else page.kept
+
+    def where(self, row: int | np.integer) -> tuple[str, int]:
+        """A row's file, and its number as a spreadsheet shows it."""
+        for page in self.pages:
+            if row < len(page):
+                break
+            row -= len(page)
+        return page.source, int(page.grid.header_row + 1 + self._kept(page)[row])
 
     def note(self, sentence: str) -> None:
         self.notes.append(f"{self.source}: {sentence}")
 
+    def note_count(self, count: int | np.integer, first: int | np.integer, sentence: str) -> None:
+        """Note the sentence with a number of rows in place of ``{}``, and where the first is."""
+        source, number = self.where(first)
+        place = f"row {number}" + (f" of {source}" if len(self.pages) > 1 else "")
+        self.note(f"{sentence.replace('{}', counted(count, 'row'), 1)} (first: {place}).")
+
     def note_rows(self, rows: Flags, sentence: str) -> None:
-        """If any row is marked, note the sentence with their number in place of ``{}``."""
         if rows.any():
-            sentence = sentence.replace("{}", counted(rows.sum(), "row"), 1)
-            self.note(f"{sentence} (first: row {self.rows[rows.argmax()]}).")
+            self.note_count(rows.sum(), rows.argmax(), sentence)
 
     def fail(self, problem: str) -> NoReturn:
         raise ValueError(f"{self.source}: {problem}")
 
-    def locate(self, values: Flags) -> str:
-        """The row, column and text of the first cell that holds one of the marked values."""
-        cells = values[self.codes]
-        row = cells.any(axis=0).argmax()
-        column = cells[:, row].argmax()
-        text = self.values[self.codes[column, row]].as_py()
-        held = f"holds {quoted(text)}" if text else "is blank"
-        return f"row {self.rows[row]}, column {quoted(self.names[column])} {held}"
-
-    def refuse(self, values: Flags, problem: str) -> None:
-        """Fail at the first cell that holds one of the marked values, if any is marked."""
-        if values.any():
-            self.fail(f"{self.locate(values)}, {problem}")
-
-    def match(self, patterns: list[str], among: Sequence[str], option: str) -> list[str]:
-        """The names that the patterns match. A pattern that is itself a name matches only that."""
-        keys = list(map(fold, among))
-        by_key = dict(zip(keys, among, strict=True))
-        matched: list[str] = []
-        for pattern in patterns:
-            glob = fold(pattern)
-            found = [glob] if glob in by_key else [key for key in keys if fnmatchcase(key, glob)]
-            if not found:
-                self.fail(
-                    f"{option} {quoted(pattern)} matches none of {listed(among)}: give a name, "
-                    "or a pattern with * in quotes"
-                )
-            matched += (by_key[key] for key in found)
-        return list(dict.fromkeys(matched))
-
 
 def read_sheet(
-    path: FilePath, expected: Collection[str], notes: list[str], sheet: str | None = None
+    paths: Sequence[FilePath],
+    expected: Collection[str],
+    notes: list[str],
+    hints: Hints | None = None,
+    may_be_empty: bool = False,
 ) -> Sheet:
-    """Read a file whose header has some of the ``expected`` names, adding to ``notes``."""
+    """Read files whose headers have some of the ``expected`` names, adding to ``notes``."""
     telling = set(map(fold, expected)) - {"0", "1"}  # Experts may be named so, but so are votes.
+    hints = replace(hints or Hints(), expected=telling)
+    for path, count in Counter(map(str, paths)).items():
+        if count > 1:
+            raise ValueError(f"{path} is named twice")
+    sheet = Sheet([_read_page(path, hints, notes) for path in paths], notes)
+    if not len(sheet) and not may_be_empty:
+        sheet.fail(f"there are no rows under the header {listed(sheet.names)}")
+    return sheet
+
+
+def _read_page(path: FilePath, hints: Hints, notes: list[str]) -> Page:
+    """Without empty rows, copies of the header and closing rows of totals."""
     try:
-        grid = _read_grid(path, telling, sheet)
+        grid = read_grid(path, hints)
+        if hints.names is not None and list(hints.names) != grid.header:
+            raise ValueError("this format names its own columns: leave out --columns")
+        header = encode(pa.array(grid.header, pa.string()), grid.delimiter is not None)
     except ValueError as error:
         raise ValueError(f"{path}: {error}") from None
-    width = len(grid.header)
-    chunks = [pa.array(["", *grid.header], pa.string())]
-    chunks += (chunk for column in grid.body.columns for chunk in column.chunks)
-    values, codes = _encode(pa.chunked_array(chunks), unescape=grid.delimiter is not None)
-    header, codes = codes[1 : width + 1], codes[width + 1 :].reshape(width, len(grid.body))
-    names = values.take(header).to_pylist()
-    rows = grid.header_row + 1 + np.arange(len(grid.body))
-    whole = Sheet(str(path), names, rows, grid.header_row, values, codes, grid.delimiter, notes)
+    page = Page(str(path), grid, header.values.take(header.codes).to_pylist())
+    sheet = Sheet([page], notes)
     for sentence in grid.notes:
-        whole.note(sentence)
-    return _tidy(whole, header)
-
-
-def _read_grid(path: FilePath, expected: set[str], sheet: str | None) -> Grid:
-    check_limit(os.path.getsize(path), MAX_BYTES, "bytes")
-    with open(path, "rb") as file:
-        data = file.read(MAX_BYTES + 1)  # A pipe has no size until it is read.
-    check_limit(len(data), MAX_BYTES, "bytes")
-    if data.startswith(b"PK\3\4"):
-        return read_workbook(data, expected, sheet)
-    if sheet is not None:
-        raise ValueError("only an xlsx workbook has sheets: leave out --sheet")
-    return read_parquet(data) if data.startswith(b"PAR1\x15") else read_delimited(data, expected)
-
-
-def _encode(cells: pa.ChunkedArray, unescape: bool) -> tuple[pa.StringArray, np.ndarray]:
-    """The distinct values once trimmed, in order of appearance, and each cell's code."""
-    raw = cells.dictionary_encode().combine_chunks()
-    values = pc.utf8_trim_whitespace(pc.utf8_trim(raw.dictionary, "\ufeff\u200b"))
-    if unescape:
-        values = pc.replace_substring_regex(values, f"^'({FORMULA_START})", r"\1")
-    clean = values.dictionary_encode()
-    return clean.dictionary, clean.indices.to_numpy()[raw.indices.to_numpy()]
-
-
-def _tidy(sheet: Sheet, header: np.ndarray) -> Sheet:
-    """Without unnamed columns, empty rows and copies of the header. Code 0 is the blank."""
-    named = np.array([not _UNNAMED.fullmatch(name) for name in sheet.names], bool)
-    if not named.all():
-        if (used := np.flatnonzero(~named)[sheet.codes[~named].any(axis=1)]).size:
-            sheet.note(
-                f"ignored {counted(used.size, 'unnamed column')} (first: column {used[0] + 1})."
-            )
-        names = [name for name, keep in zip(sheet.names, named, strict=True) if keep]
-        sheet = replace(sheet, names=names, codes=sheet.codes[named])
-    empty = sheet.codes.max(axis=0, initial=0) == 0
+        sheet.note(sentence)
+    named = sorted(place for places in page.places.values() for place in places)
+    unnamed = sorted(set(range(len(page.names))) - set(named))
+    if used := [place for place in unnamed if not page.is_blank(place)]:
+        sheet.note(f"ignored {counted(len(used), 'unnamed column')} (first: column {used[0] + 1}).")
+    if not named:
+        sheet.fail("no column has a name")
     # Experts may be named 0 and 1, so a row of votes can equal a header that has no words.
-    has_words = any(character.isalpha() for name in sheet.names for character in name)
-    copies = (sheet.codes == header[named, None]).all(axis=0) & has_words
-    if (empty | copies).all():
-        sheet.fail(f"there are no rows under the header {listed(sheet.names)}")
-    sheet.note_rows(empty, "skipped {} with nothing to read")
-    sheet.note_rows(copies, "skipped {} repeating the header")
-    return sheet.keep(~(empty | copies))
+    has_words = any(character.isalpha() for name in page.names for character in name)
+    skipped = {
+        "with nothing to read": (empty := _rows_equal(page, dict.fromkeys(named, ""))),
+        "repeating the header": _rows_equal(page, {p: page.names[p] for p in named if has_words}),
+        "of totals": _totals(page, named, empty),
+    }
+    for reason, rows in skipped.items():
+        if rows.size:
+            sheet.note_count(rows.size, rows.min(), "skipped {} " + reason)
+    if (gone := np.concatenate(list(skipped.values()))).size:
+        page.kept = np.delete(np.arange(len(grid)), gone)
+    return page
+
+
+def _rows_equal(page: Page, cells: dict[int, str]) -> Indices:
+    """The rows that hold these cells. Few get past the first column, so the rest cost little."""
+    rows = None
+    for place, text in cells.items():
+        column = page.grid.columns[place]
+        if holds_lists(column):
+            return np.empty(0, np.intp)
+        values, _, codes = page.encoded(place) if rows is None else encode(column.take(rows))
+        code = values.index(text).as_py()
+        hits = np.flatnonzero(codes == code) if code >= 0 else np.empty(0, np.intp)
+        if not (rows := hits if rows is None else rows[hits]).size:
+            break
+    return np.empty(0, np.intp) if rows is None else rows
+
+
+def _totals(page: Page, named: list[int], empty: Indices) -> Indices:
+    """The last rows, while each opens with a word such as Total and goes on with numbers."""
+    rows: list[int] = []
+    blank_rows = set(empty.tolist())
+    for row in range(len(page.grid) - 1, 0, -1) if len(named) > 1 else ():
+        if row in blank_rows:
+            continue
+        cells = ((p, page.grid.columns[p][row].as_py()) for p in named)
+        filled = ((p, text) for p, cell in cells if cell is not None and (text := fold(cell)))
+        place, word = next(filled, (0, ""))
+        if not _SUMMARY.fullmatch(word):
+            break
+        rest = [re.sub(r"[$€£,.\s]", "", text) for _, text in filled if text not in MISSING]
+        codes = page.encoded(place).codes
+        if np.isnan(parse(pa.array(rest, pa.string()))).any() or (codes == codes[row]).sum() > 1:
+            break
+        rows.append(row)
+    return np.array(rows, np.intp)

@@ -1,6 +1,8 @@
 """Which spellings mean the same, and how messages quote them."""
 
+import re
 from collections.abc import Iterable, Sequence
+from fnmatch import fnmatchcase
 
 import numpy as np
 import pyarrow as pa
@@ -14,22 +16,45 @@ MISSING = frozenset(["", "-", "--", "\u2013", "\u2014", "na", "n/a", "#n/a", "<n
 # already there are counted in, so that adding one can always be undone.
 FORMULA_START = r"'*[=+\-@\t\n]"
 
+RESHAPE = "reshape it to one vote per row, as under 'Other layouts' in docs/tables.md"
+
+_WHOLE = re.compile(r"(-?\d+)[.,]0")
+
 
 def plain_newlines(text: str) -> str:
     return text.replace("\r\n", "\n").replace("\r", "\n") if "\r" in text else text
 
 
-def find_names(names: Iterable[str], among: Sequence[str]) -> Indices:
-    """Where each name is: spelled exactly so, else the only one that folds alike, else -1."""
-    names = list(names)
-    found = pc.index_in(pa.array(names, pa.large_string()), pa.array(among, pa.large_string()))
-    places = found.fill_null(-1).to_numpy().astype(np.intp)
+def whole(text: str) -> str:
+    """1.0 as 1, since a column with gaps is often saved as floats. The code 01 stays as it is."""
+    return found[1] if (found := _WHOLE.fullmatch(text)) else text
+
+
+def key(name: str) -> str:
+    """What is left of a name once its spelling is set aside."""
+    return whole(fold(name))
+
+
+def find_names(names: Sequence[str] | pa.Array, among: Sequence[str] | pa.Array) -> Indices:
+    """Where each name is: spelled exactly so, else the only one with its `key`, else -1."""
+    ours, theirs = pa.array(names, pa.string()), pa.array(among, pa.string())
+    if ours.equals(theirs):
+        return np.arange(len(ours))
+    places = pc.index_in(ours, theirs).fill_null(-1).to_numpy().astype(np.intp)
     if (unmatched := np.flatnonzero(places < 0)).size:
         alike: dict[str, int] = {}
-        for place, key in enumerate(map(fold, among)):
-            alike[key] = -1 if key in alike else place
-        places[unmatched] = [alike.get(fold(names[index]), -1) for index in unmatched]
+        for place, bare in enumerate(map(key, theirs.to_pylist())):
+            alike[bare] = -1 if bare in alike else place
+        places[unmatched] = [alike.get(key(name), -1) for name in ours.take(unmatched).to_pylist()]
     return places
+
+
+def matching(pattern: str, among: Sequence[str]) -> list[str]:
+    """The names that a pattern matches. A pattern that is itself a name matches only that."""
+    glob, keys = fold(pattern), list(map(fold, among))
+    if glob in keys:
+        return [among[keys.index(glob)]]
+    return [name for name, bare in zip(among, keys, strict=True) if fnmatchcase(bare, glob)]
 
 
 def quoted(text: str) -> str:

@@ -5,12 +5,15 @@ from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 
 from ..core.checks import Floats, Indices, fold
 from ..core.files import FilePath
+from .cases import match_tasks, read_names, read_tasks
+from .cells import Cells
 from .columns import read_workers
-from .long_form import match_tasks
-from .numbers import missing, read_numbers
+from .formats import Hints
+from .numbers import read_numbers
 from .sheet import Sheet, read_sheet
 from .spelling import listed, quoted
 
@@ -29,7 +32,11 @@ class Roster:
 
 
 def read_availability(
-    path: FilePath, ids: Sequence[str] | np.ndarray, known_experts: Sequence[str]
+    path: FilePath,
+    ids: Sequence[str] | np.ndarray,
+    known_experts: Sequence[str],
+    *,
+    encoding: str | None = None,
 ) -> tuple[Indices, Indices, list[str], list[str]]:
     """Read a ``task,worker`` table of who can be asked about which case.
 
@@ -39,28 +46,35 @@ def read_availability(
     names : ``known_experts``, then any newcomers
     notes : sentences that say what was set aside or merged
     """
-    sheet = read_sheet(path, ["task", "worker"], [])
+    sheet = read_sheet([path], ["task", "worker"], [], Hints(encoding=encoding))
     fix = "a table of availability needs the columns task and worker"
     task, worker = sheet.require("task", fix), sheet.require("worker", fix)
-    sheet, case = match_tasks(sheet, task, list(map(str, ids)), "not among the cases")
-    index, workers = read_workers(sheet, worker, known_experts)
+    cases = pa.array(list(map(str, ids)), pa.string())
+    case, _ = match_tasks(read_tasks(sheet, task), cases, "not among the cases")
+    column = read_names(sheet, worker).take(np.flatnonzero(case >= 0))
+    index, workers = read_workers(column, known_experts)
     names = [*known_experts, *_newcomers(sheet, workers, known_experts)]
-    pairs = case * len(names) + pd.Index(names).get_indexer(workers)[index]
+    pairs = case[case >= 0] * len(names) + pd.Index(names).get_indexer(workers)[index]
     repeats = pd.Index(pairs).duplicated()
-    sheet.note_rows(repeats, "skipped {} repeating a (task, worker) pair")
+    column.note_rows(repeats, "skipped {} repeating a (task, worker) pair")
     case, expert = np.divmod(np.sort(pairs[~repeats]), len(names))
     return case, expert, names, sheet.notes
 
 
 def read_roster(
-    path: FilePath, known_experts: Sequence[str], *, decimal: str | None = None
+    path: FilePath,
+    known_experts: Sequence[str],
+    *,
+    decimal: str | None = None,
+    encoding: str | None = None,
 ) -> Roster:
     """Read a ``worker[,capacity][,cost]`` table. A blank capacity is no limit."""
-    sheet = read_sheet(path, ["worker"], [])
+    sheet = read_sheet([path], ["worker"], [], Hints(encoding=encoding))
     worker = sheet.require("worker", "a roster needs it, and may have capacity and cost")
-    index, experts = read_workers(sheet, worker, known_experts)
+    index, experts = read_workers(read_names(sheet, worker), known_experts)
     if (repeats := np.flatnonzero(pd.Index(index).duplicated())).size:
-        first, second = sheet.rows[index == index[repeats[0]]][:2]
+        rows = np.flatnonzero(index == index[repeats[0]])
+        first, second = (sheet.where(row)[1] for row in rows[:2])
         name = quoted(experts[index[repeats[0]]])
         sheet.fail(f"rows {first} and {second} are both worker {name}: keep one of them")
     if "total" in map(fold, _newcomers(sheet, experts, known_experts)):
@@ -85,8 +99,8 @@ def _newcomers(sheet: Sheet, workers: list[str], known: Sequence[str]) -> list[s
     return newcomers
 
 
-def _capacities(column: Sheet, decimal: str | None) -> Floats:
-    numbers = np.where(missing(column.values), np.inf, read_numbers(column, decimal))
+def _capacities(column: Cells, decimal: str | None) -> Floats:
+    numbers = np.where(column.missing, np.inf, read_numbers(column, decimal))
     column.refuse(
         ~(numbers >= 0) | (numbers != np.floor(numbers)),
         "but a capacity is a whole number from 0 up, or blank for no limit",
@@ -94,7 +108,7 @@ def _capacities(column: Sheet, decimal: str | None) -> Floats:
     return numbers[column.codes[0]]
 
 
-def _costs(column: Sheet, decimal: str | None) -> Floats:
+def _costs(column: Cells, decimal: str | None) -> Floats:
     numbers = read_numbers(column, decimal)
     column.refuse(~(numbers >= 0), "but each worker's cost must be a plain number from 0 up")
     return numbers[column.codes[0]]

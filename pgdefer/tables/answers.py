@@ -1,0 +1,87 @@
+"""The table that ``route`` writes, once people have typed into it."""
+
+import os
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+import pyarrow as pa
+
+from ..core.checks import Indices, fold
+from ..core.files import FilePath
+from ..core.votes import Votes
+from .ballots import read_ballots
+from .cases import Source, match_tasks, read_tasks
+from .classes import find_classes
+from .layout import find_layout
+from .options import Options
+from .roles import Roles, expert_columns
+from .sheet import read_sheet
+from .table import Paths, as_paths
+from .votes import read_votes
+
+
+class Answers(NamedTuple):
+    """``experts`` are the known ones and then any others, and name the columns of ``votes``.
+
+    ``pending`` is the (case, expert) pairs that a row lists and no row answers.
+    """
+
+    votes: Votes
+    experts: list[str]
+    pending: tuple[Indices, Indices]
+    notes: list[str]
+
+
+def read_answers(
+    paths: Paths,
+    ids: Sequence[str] | np.ndarray,
+    classes: Sequence[str],
+    known_experts: Sequence[str],
+    **reading: Any,
+) -> Answers:
+    """The votes so far on the cases with these ``ids``. ``reading`` is a `Table.reading`."""
+    reading.update(classes=classes, known_experts=known_experts, need_labels=False)
+    options = Options(**reading)
+    sheet = read_sheet(as_paths(paths), options.vote_columns, [], options.hints, may_be_empty=True)
+    layout = find_layout(sheet, options, questions=True)
+    task = layout.task or sheet.require("task", "answers need the columns task, worker and label")
+    cases = pa.array(list(map(str, ids)), pa.string())
+    case, _ = match_tasks(read_tasks(sheet, task), cases, "not among the cases")
+    columns = [] if layout.vote else expert_columns(sheet, layout, Roles({"id": [task]}), options)
+    if not (layout.vote or columns):
+        sheet.lacks("there are no answers among", "they need the columns task, worker and label")
+    ballots = read_ballots(Source(sheet, case), layout, columns, options)
+    votes, anonymous = read_votes(ballots, find_classes(None, ballots, options), cases, options)
+
+    own = [*ballots.experts, *anonymous]
+    places = {name: place for place, name in enumerate(dict.fromkeys([*options.known, *own]))}
+    place = np.array([places[name] for name in own], np.intp)
+    case, expert, vote = votes.triples()
+    shape = len(cases), len(places)
+    waiting = np.empty(0, np.intp)
+    if ballots.case is not None and ballots.worker is not None:
+        signed = ballots.worker >= 0
+        listed = ballots.case[signed] * shape[1] + place[ballots.worker[signed]]
+        waiting = np.setdiff1d(listed, case * shape[1] + place[expert])
+    votes = Votes.from_triples(case, place[expert], vote, shape, n_classes=len(classes))
+    return Answers(votes, list(places), np.divmod(waiting, max(shape[1], 1)), sheet.notes)
+
+
+def has_answers(path: FilePath) -> bool:
+    """Whether a file holds anything beside task, worker and value, or cannot be read to tell."""
+    if not os.path.isfile(path):
+        return False
+    try:
+        if os.path.getsize(path) < 4 and Path(path).read_bytes().strip() in (b"", b"[]"):
+            return False  # No rows, in JSON.
+        sheet = read_sheet([path], ["task", "worker"], [], may_be_empty=True)
+    except (ValueError, OSError):
+        return True
+    [page] = sheet.pages
+    # A title or a second sheet is noted by the format, and is somebody's work too.
+    return bool(page.grid.notes) or not all(
+        fold(name) in ("task", "worker", "value") or page.is_blank(place)
+        for place, name in enumerate(page.names)
+    )

@@ -1,0 +1,91 @@
+"""A column of any type as codes into its distinct values."""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from ..core.checks import Floats
+from .spelling import FORMULA_START
+
+_EDGES = "".join(c for c in map(chr, range(0x3001)) if c.isspace()) + "\ufeff\u200b"
+
+
+class Encoded(NamedTuple):
+    """``values[codes]`` are the cells. ``stored`` is NaN unless the file holds a typed number."""
+
+    values: pa.StringArray
+    stored: Floats
+    codes: np.ndarray
+
+
+def holds_lists(column: Any) -> bool:
+    return pa.types.is_nested(column.type) and not pa.types.is_union(column.type)
+
+
+def encode(column: Any, escaped: bool = False) -> Encoded:
+    """Trimmed, with nulls as blanks. ``escaped`` removes the apostrophe that guards a formula."""
+    if pa.types.is_union(column.type):
+        text, number = encode(column.field(0)), encode(column.field(1))
+        values, stored, (first, second) = unite([text, number])
+        places = column.offsets.to_numpy() + column.type_codes.to_numpy() * np.intp(first.size)
+        return Encoded(values, stored, np.concatenate([first, second])[places])
+    if pa.types.is_dictionary(column.type):
+        column = column.cast(column.type.value_type)
+    if pa.types.is_null(column.type) or holds_lists(column):
+        return blank(len(column))
+    if pa.types.is_float16(column.type) or pa.types.is_decimal(column.type):
+        column = column.cast(pa.float64())
+    found = pc.dictionary_encode(column, null_encoding="encode")
+    found = found.combine_chunks() if isinstance(found, pa.ChunkedArray) else found
+    distinct, codes = found.dictionary, found.indices.to_numpy()
+    stored = np.full(len(distinct), np.nan)
+    if pa.types.is_floating(distinct.type) or pa.types.is_integer(distinct.type):
+        stored = distinct.to_numpy(zero_copy_only=False).astype(float)
+    values = _as_text(distinct, stored)
+    clean = pc.utf8_trim(values, _EDGES)
+    if escaped and pc.any(pc.starts_with(clean, "'")).as_py():
+        clean = pc.replace_substring_regex(clean, f"^'({FORMULA_START})", r"\1")
+    if distinct.type == pa.string() and not distinct.null_count and clean.equals(values):
+        return Encoded(values, stored, codes)
+    values, stored, (codes,) = _merged([Encoded(clean, stored, codes)])
+    return Encoded(values, stored, codes)
+
+
+def blank(length: int) -> Encoded:
+    return Encoded(pa.array([""]), np.full(1, np.nan), np.zeros(length, np.int32))
+
+
+def unite(parts: Sequence[Encoded]) -> tuple[pa.StringArray, Floats, list[np.ndarray]]:
+    """The distinct values of all the parts, and each part's codes into them."""
+    if len(parts) == 1:
+        return parts[0].values, parts[0].stored, [parts[0].codes]
+    return _merged(parts)
+
+
+def _merged(parts: Sequence[Encoded]) -> tuple[pa.StringArray, Floats, list[np.ndarray]]:
+    found = pa.concat_arrays([part.values for part in parts]).dictionary_encode()
+    places, numbers = found.indices.to_numpy(), np.concatenate([part.stored for part in parts])
+    stored = np.full(len(found.dictionary), np.nan)
+    stored[places[~np.isnan(numbers)]] = numbers[~np.isnan(numbers)]
+    places = places.astype(np.min_scalar_type(-len(stored)))
+    own = np.split(places, np.cumsum([len(part.values) for part in parts]))
+    return found.dictionary, stored, [o.take(p.codes) for o, p in zip(own, parts, strict=False)]
+
+
+def _as_text(distinct: pa.Array, stored: Floats) -> pa.StringArray:
+    try:
+        values = distinct.cast(pa.string())
+    except pa.ArrowException:  # Raw bytes and identifiers have no cast to text.
+        values = pa.array(
+            [None if v is None else str(v) for v in distinct.to_pylist()], pa.string()
+        )
+    if pa.types.is_floating(distinct.type):
+        # Whole numbers are spelled out, up to where the type may have rounded them.
+        exact = 2.0 ** (np.finfo(distinct.type.to_pandas_dtype()).nmant + 1)
+        whole = (abs(stored) <= exact) & (stored == np.floor(stored))
+        digits = pa.array(np.where(whole, stored, 0).astype(np.int64)).cast(pa.string())
+        values = pc.if_else(whole, digits, pc.if_else(np.isnan(stored), "", values))
+    return values.fill_null("")

@@ -1,0 +1,142 @@
+"""Which columns the options name, in the truth or in the votes' own table."""
+
+from dataclasses import dataclass, field
+
+from .layout import Layout, how_to_read, refuse_votes_as_cases
+from .options import Options, as_list
+from .sheet import Sheet
+from .spelling import counted, find_names, listed, matching, quoted
+
+# A column with a role on the right would give the answer, or a protected attribute, away.
+_MAY_NOT_BE = {
+    "group": ("label",),
+    "text": ("label", "group"),
+    "classifier_column": ("label", "group"),
+    "weight": ("label", "group"),
+    "features": ("label", "group", "id"),
+}
+_PATTERNS = ("features", "classifier_column")
+_ONE_PER_CASE = ("text", "features", "classifier_column", "weight")
+
+
+@dataclass(frozen=True)
+class Roles:
+    """The columns under each of `read_table`'s keywords, and under "id"."""
+
+    columns: dict[str, list[str]] = field(default_factory=dict)
+
+    def __getitem__(self, role: str) -> list[str]:
+        return self.columns.get(role, [])
+
+    def need(self, sheet: Sheet | None) -> bool:
+        """Whether a case cannot do without its row in this table."""
+        return sheet is not None and any(sheet.find(*self[role]) for role in _ONE_PER_CASE)
+
+
+def find_roles(ballots: Sheet, layout: Layout, truth: Sheet | None, options: Options) -> Roles:
+    sheets = [ballots] if truth is None else [truth, ballots]
+    roles = Roles({"label": _label(ballots, layout, truth, options)})
+    asked = {
+        "group": options.group,
+        "text": options.text,
+        "classifier_column": options.classifier_column,
+        "weight": options.weight,
+        "keep_together": options.keep_together,
+        "features": options.features,
+    }
+    for role, wanted in asked.items():
+        option, names = "--" + role.replace("_", "-"), []
+        for name in as_list(wanted):
+            if role in _PATTERNS:
+                sheet = next(
+                    (s for s in sheets if s.find(name) or matching(name, s.names)), sheets[0]
+                )
+                found = sheet.match([name], option)
+            else:
+                sheet = next((s for s in sheets if s.find(name)), sheets[0])
+                found = [sheet.find(name) or sheet.require(name, _fix(option, layout, truth))]
+            if sheet is ballots and (own := {layout.vote, layout.worker} & set(found)):
+                sheet.fail(
+                    f"{option} takes in {listed(map(str, own))}, which tells of a vote, not of "
+                    "its case"
+                )
+            names += found
+        if role == "features":
+            taken = [name for names in roles.columns.values() for name in names]
+            is_id = layout.task and (options.id_column or layout.vote or layout.task not in taken)
+            roles.columns["id"] = [layout.task] if layout.task and is_id else []
+        roles.columns[role] = list(dict.fromkeys(names))
+        _refuse_overlap(sheets[0], option, roles[role], roles, _MAY_NOT_BE.get(role, ()))
+    return roles
+
+
+def expert_columns(sheet: Sheet, layout: Layout, roles: Roles, options: Options) -> list[str]:
+    """The columns of votes in a table with a row per case."""
+    if patterns := as_list(options.experts):
+        names = sheet.match(patterns, "--experts")
+        _refuse_overlap(
+            sheet, "--experts", names, roles, tuple(roles.columns.keys() - {"features"})
+        )
+        if both := [name for name in roles["features"] if name in names]:
+            sheet.fail(f"--features takes in the votes of {listed(both)}: leave them out")
+        if options.need_labels and not options.keep_together:
+            refuse_votes_as_cases(sheet, layout, names, options.text)
+        return names
+    if options.known_experts is None:
+        sheet.lacks("nothing says where the votes are among", how_to_read(sheet))
+    taken = {name for names in roles.columns.values() for name in names}
+    free = [name for name in sheet.names if name not in taken]
+    is_known = dict(zip(free, find_names(free, options.known) >= 0, strict=True))
+    if others := [name for name in free if not is_known[name]]:
+        sheet.note(
+            f"ignored {counted(len(others), 'column')} not needed here ({listed(others)}); "
+            "--experts can name new experts."
+        )
+    return [name for name in free if is_known[name]]
+
+
+def _label(ballots: Sheet, layout: Layout, truth: Sheet | None, options: Options) -> list[str]:
+    if not options.need_labels:
+        return []
+    fix = "check the header, or the name given to --label"
+    if truth is not None:
+        if options.label or not set(truth.names) & set(_others(options, truth)):
+            return [truth.require(options.label or "label", fix)]
+        return [name] if (name := truth.find("label")) else []
+    if options.label:
+        name = ballots.find(options.label) or ballots.require(options.label, fix)
+        if name == layout.vote:
+            ballots.fail(
+                f"{quoted(name)} cannot be both the votes and the true labels: name the votes with "
+                "--vote, or give --truth, a table with a row per task"
+            )
+        return [name]
+    marked = f"ground_truth.{layout.vote}" if ballots.grids[0].roles else None
+    name = ballots.find(marked, "label")
+    return [name] if name and name != layout.vote else []
+
+
+def _others(options: Options, truth: Sheet) -> list[str]:
+    """The columns that a truth with no labels may be there for."""
+    wanted = options.text, options.features, options.classifier_column, options.group
+    return [n for names in wanted for name in as_list(names) for n in matching(name, truth.names)]
+
+
+def _fix(option: str, layout: Layout, truth: Sheet | None) -> str:
+    elsewhere = (
+        ", or give --truth, a table with a row per task" if layout.vote and truth is None else ""
+    )
+    return f"check the header, or the name given to {option}{elsewhere}"
+
+
+def _refuse_overlap(
+    sheet: Sheet, option: str, names: list[str], roles: Roles, others: tuple[str, ...]
+) -> None:
+    for role in sorted(others):
+        for name in roles[role]:
+            if name in names:
+                what = role.removesuffix("_column").replace("_", "-")
+                sheet.fail(
+                    f"{option} takes in {quoted(name)}, which is the {what} column: change "
+                    f"{option} to leave it out"
+                )

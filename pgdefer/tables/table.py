@@ -1,0 +1,189 @@
+"""Cases and their votes, from a wide table or a long one."""
+
+import os
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ..core.checks import Floats, Indices
+from ..core.files import FilePath
+from ..core.votes import Votes
+from .ballots import Ballots, read_ballots
+from .cases import Cases, find_cases
+from .cells import Cells
+from .classes import find_classes
+from .classifier import read_classifier
+from .coding import Coding
+from .columns import read_feature, read_groups, read_units, read_weights
+from .layout import Layout, find_layout
+from .options import Options, as_list
+from .roles import Roles, expert_columns, find_roles
+from .sheet import read_sheet
+from .spelling import counted, matching, quoted
+from .votes import decode_ratings, read_votes, says_no_with_minus_one
+
+Paths = FilePath | Sequence[FilePath]
+
+
+@dataclass(frozen=True, eq=False)
+class Table:
+    """Cases read from files. Whatever was not asked for is None.
+
+    Attributes
+    ----------
+    ids, groups : arrays of str, one per case
+    votes : codes into ``classes``; with two classes a vote may be the chance of the second
+    experts : the name of each column of ``votes``
+    anonymous : those of ``experts`` that stand for unknown workers, whom nobody can ask
+    labels : each case's code into ``classes``, or -1 for no gold; None for new cases
+    classes : their names, as the file spells them; of two, the second is the positive one
+    positive_known : False if two classes have no natural order and none was chosen
+    features : numeric columns as floats, the others as categories of lower-case text
+    classifier : probabilities, of shape (cases, classes)
+    weights : each case's weight
+    units : a code for each case; cases with the same code must share a fold
+    columns : the file's names for "label", "group", "text", "classifier_column", "id" and so on
+    reading : the keywords with which new cases are read as these were, ready for JSON
+    notes : sentences that say what was set aside or merged
+    """
+
+    ids: np.ndarray
+    votes: Votes
+    experts: list[str]
+    anonymous: list[str]
+    labels: np.ndarray | None
+    classes: tuple[str, ...]
+    positive_known: bool
+    groups: np.ndarray | None
+    text: list[str] | None
+    features: pd.DataFrame | None
+    classifier: Floats | None
+    weights: Floats | None
+    units: Indices | None
+    columns: dict[str, str]
+    reading: dict[str, Any]
+    notes: list[str]
+
+
+def read_table(path: Paths, **keywords: Any) -> Table:
+    """Read a file, or several, with a row per case or a row per vote.
+
+    The keywords are the commands' options, as in docs/tables.md; `Options` lists them all.
+    """
+    options, notes = Options(**keywords), list[str]()
+    sheet = read_sheet(as_paths(path), options.vote_columns, notes, options.hints)
+    truth = None
+    if options.truth is not None:
+        truth = read_sheet([options.truth], options.case_columns, notes, options.truth_hints)
+    layout = find_layout(sheet, options)
+    roles = find_roles(sheet, layout, truth, options)
+    if layout.vote is None and truth is None and not roles["id"]:
+        layout = Layout(task=None)  # A column called id or task has another role.
+    experts = [] if layout.vote else expert_columns(sheet, layout, roles, options)
+    cases, id_column = find_cases(sheet, layout, truth, options, roles.need(truth))
+    ballots = read_ballots(cases.ballots, layout, experts, options)
+
+    coding, labels = _classes_and_labels(cases, roles, ballots, options)
+    votes, anonymous = read_votes(ballots, coding, cases.ids, options)
+    classifier, spoken_of = None, dict[str, str]()
+    if names := roles["classifier_column"]:
+        by_name = options.need_labels or bool(options.classifier_classes)
+        classifier, spoken_of = read_classifier(
+            list(map(cases.column, names)), coding, options.classifier_classes, by_name
+        )
+    groups = [
+        cases.column(name, as_list(options.missing), blank_only=True) for name in roles["group"]
+    ]
+    text = [cases.column(name, blank_only=True).column().tolist() for name in roles["text"]]
+    weights = [read_weights(cases.column(name), options) for name in roles["weight"]]
+    units = [read_units(cases.column(name)) for name in roles["keep_together"]]
+    used = roles.columns | {"id": as_list(id_column), "features": []}
+    return Table(
+        ids=cases.ids.to_numpy(zero_copy_only=False),
+        votes=votes,
+        experts=[*ballots.experts, *anonymous],
+        anonymous=anonymous,
+        labels=labels,
+        classes=coding.names,
+        positive_known=coding.positive_known,
+        groups=read_groups(groups) if groups else None,
+        text=text[0] if text else None,
+        features=_features(cases, roles["features"], options),
+        classifier=classifier,
+        weights=weights[0] if weights else None,
+        units=units[0] if units else None,
+        columns={role: ", ".join(names) for role, names in used.items() if names},
+        reading=_reading(options, layout, coding, ballots.cells, names, spoken_of),
+        notes=notes,
+    )
+
+
+def as_paths(paths: Paths) -> list[FilePath]:
+    found = [paths] if isinstance(paths, str | os.PathLike) else list(paths)
+    if not found:
+        raise ValueError("there is no file to read")
+    return found
+
+
+def _classes_and_labels(
+    cases: Cases, roles: Roles, ballots: Ballots, options: Options
+) -> tuple[Coding, np.ndarray | None]:
+    if not roles["label"]:
+        coding = find_classes(None, ballots, options)
+        if not options.need_labels:
+            return coding, None
+        ballots.cells.sheet.note("there are no true labels; --label or --truth would name them.")
+        return coding, np.full(len(cases), -1)
+    gold = cases.column(roles["label"][0], as_list(options.missing))
+    # Gold with more than two numbers is on the votes' own scale, and is cut with them.
+    rated = options.cut is not None and np.unique(gold.numbers[~np.isnan(gold.numbers)]).size > 2
+    coding = find_classes(None if rated else gold, ballots, options)
+    codes = decode_ratings(gold, coding, options) if rated else coding.decode(gold, soft=False)
+    labels = np.nan_to_num(codes, nan=-1).astype(int)[gold.codes[0]]
+    if unlabelled := np.count_nonzero(labels < 0):
+        gold.sheet.note(
+            f"column {quoted(gold.names[0])} has no true label for {unlabelled:,} of "
+            f"{counted(labels.size, 'case')}."
+        )
+    return coding, labels
+
+
+def _features(cases: Cases, names: list[str], options: Options) -> pd.DataFrame | None:
+    as_text = set()
+    for pattern in as_list(None if options.categorical is None else list(options.categorical)):
+        if not (found := matching(pattern, names)) and options.need_labels:
+            raise ValueError(f"--categorical {quoted(pattern)} matches none of --features")
+        as_text.update(found)
+    columns = {name: cases.column(name, as_list(options.missing)) for name in names}
+    features = {name: read_feature(c, name in as_text, options) for name, c in columns.items()}
+    return pd.DataFrame(features) if features else None
+
+
+def _reading(
+    options: Options,
+    layout: Layout,
+    coding: Coding,
+    votes: Cells,
+    classifier: list[str],
+    spoken_of: dict[str, str],
+) -> dict[str, Any]:
+    usual = {
+        "id": options.id_column and layout.task,
+        "worker": layout.worker,
+        "vote": layout.vote,
+        "decimal": options.decimal,
+    }
+    reading = {
+        "positive_known": coding.positive_known,
+        "minus_one": bool(says_no_with_minus_one(votes, coding)),
+        "missing": as_list(options.missing),
+        "ratings": options.ratings and list(map(float, options.ratings)),
+        "cut": None if options.cut is None else float(options.cut),
+        "classifier_column": classifier,
+        "classifier_classes": spoken_of,
+        "usual": {role: name for role, name in usual.items() if name},
+    }
+    return {name: value for name, value in reading.items() if value not in (None, [], {})}

@@ -88,8 +88,9 @@ def problem_arguments(
     per_case = n if classes == 2 else (n, classes)
     choose("offset", st.none() | arrays(float, per_case, elements=_numbers(-5, 5)))
     choose("costs", st.none() | per_member(0.5))
-    choose("ridge", st.just(0.0) | per_member(1) | st.sampled_from([1e-4, 100.0]))
-    choose("prior", st.just(0.0) | per_member(1) | arrays(float, (k, m), elements=_numbers(0, 1)))
+    extremes = st.sampled_from([1e-4, 100.0])
+    choose("ridge", st.just(0.0) | per_member(1) | extremes | shares(k, m))
+    choose("prior", st.just(0.0) | per_member(1) | shares(k, m))
     return arguments | fixed
 
 

@@ -1,35 +1,34 @@
 """The design A of a problem, which is never built: passes over it, and its Gram matrices."""
 
+import copy
 from abc import ABC, abstractmethod
-from functools import cache
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
 from ..kernels import logistic, softmax, softmax_gram
-from ..kernels.logistic import TILE
+from ..kernels.listed import Listed
 from ..kernels.logistic_gram import gram_by_column, gram_by_row
 from ..kernels.machine import LANES
+from ..kernels.packed import TILE, Packed
 from ..kernels.passes import GRAM, SCORE
 from ..kernels.threads import MAX_THREADS, run_together
-from .checks import Floats, Indices
+from ..kernels.vectors import Vectors
+from .checks import Flags, Floats, Indices
 from .coding import Coding
-from .layouts import Dense, Sparse, digits_of_codes
+from .layouts import Dense, Sparse, kinds_by_digit
 from .members import Members
 from .votes import Votes
 
 NOTHING = np.empty(0)
 _NO_ROWS = np.empty((0, 0))
-_NO_INDICES = np.empty(0, np.intp)
-_NOT_DENSE = (np.empty((0, 0, TILE), np.uint8), 2, 1, _NO_INDICES)
-_NOT_SPARSE = (np.empty(0, np.uint64), np.empty(0, np.uint32), NOTHING, np.empty(0, np.uint8))
 _SPARE_LANES = np.zeros(LANES)
 
 # Costs are counted in table look-ups, never in seconds, so that results are reproducible.
 _LOOKUPS_PER_CASE = 5
 _LOOKUPS_PER_CHUNK = 60_000
 _LOOKUPS_PER_CALL = 40_000
-_PRODUCTS_PER_LOOKUP = 50
+_PRODUCTS_PER_LOOKUP = 35
 _LANCZOS_PASSES = 60
 _EXACT_UP_TO = 600
 
@@ -41,18 +40,33 @@ class Design(ABC):
     _arrays: Any
     label_type: type
 
-    def __init__(self, members: Members, scale: float) -> None:
+    def __init__(self, members: Members, coding: Coding, scale: float) -> None:
         k, m = members.shape
-        self.scale, self.n_weights = scale, k * m
-        self.n_cases, self.n_classes = len(members.votes), members.votes.n_classes
+        self._members, self._coding, self.scale, self.n_weights = members, coding, scale, k * m
+        self.n_cases, self.n_classes = len(members.votes), coding.n_classes
         self.per_case_shape = (self.n_cases, self.n_classes)[: 1 + (self.n_classes > 2)]
-        self._visits_per_case = max(1.0, members.membership.shares.size / self.n_cases)
+        regions = members.membership
+        self._bands = -(-k // LANES)
+        self._visits_per_case = regions.n_visits / self.n_cases
+        # A visit moves a vector of regions where a case alone moves one number.
+        self._spread = 1.0 if regions.gate is None else 2 * self._visits_per_case
+        self._regions_per_case = min(k, LANES * self._visits_per_case)
+
+    @abstractmethod
+    def _read(self, store: Any) -> None:
+        """Take the votes from this layout."""
+
+    def only(self, kept: Flags) -> Self:
+        """The same design, in which the experts who are not ``kept`` never vote."""
+        other, cases_per_table = copy.copy(self), self._members.membership.n_visits / self._bands
+        other._read(self._members.votes.store.only(kept, cases_per_table))
+        return other
 
     def _plan(self, work: float, table_size: int) -> None:
         # The chunks depend on the problem alone, so every thread count adds the same numbers.
         chunks = work / max(_LOOKUPS_PER_CHUNK, 16 * table_size)
         self._n_chunks = min(1 << int(max(chunks, 1)).bit_length() - 1, MAX_THREADS)
-        self._pass_cost = work + 2 * table_size + _LOOKUPS_PER_CALL
+        self.pass_cost = work + 2 * table_size + _LOOKUPS_PER_CALL
 
     @abstractmethod
     def as_targets(self, labels: np.ndarray) -> np.ndarray:
@@ -90,7 +104,7 @@ class Design(ABC):
         n_chunks = max(self._n_chunks // stride, 1)
         sums = np.zeros((n_chunks, 2, self.n_weights + self.n_classes))
         run_together(
-            self._kernel, n_chunks, self._arrays, targets, q, x, fixed_intercept, mode, stride,
+            self._kernel, n_chunks, *self._arrays, targets, q, x, fixed_intercept, mode, stride,
             sums, per_case, per_visit,
         )  # fmt: skip
         return sums
@@ -123,7 +137,7 @@ class Design(ABC):
     def gram_cost(self, n_cases: int, n_chosen: int) -> float:
         """About how many passes over the votes `gram` costs."""
         work = n_cases * self._gram_work(n_chosen) + 8 * n_chosen**2
-        return (work + _LOOKUPS_PER_CALL) / self._pass_cost
+        return (work + _LOOKUPS_PER_CALL) / self.pass_cost
 
 
 def design_of(members: Members, coding: Coding, scale: float) -> Design:
@@ -142,40 +156,44 @@ class _TwoClasses(Design):
     _kernel, label_type = staticmethod(logistic.sweep), np.int8
 
     def __init__(self, members: Members, coding: Coding, scale: float) -> None:
-        super().__init__(members, scale)
-        votes, regions = members.votes, members.membership
-        (n, n_experts), (k, m), store = votes.shape, members.shape, votes.store
+        super().__init__(members, coding, scale)
+        store, cases_per_table = members.votes.store, members.membership.n_visits / self._bands
+        if (
+            isinstance(store, Dense)
+            and self._bands > 1
+            and cases_per_table < store.radix**store.digits
+        ):
+            store = store.only(np.ones(store.n_experts, bool), cases_per_table)
+        self._read(store)
+
+    def _read(self, store: Dense | Sparse) -> None:
+        members, coding, gate = self._members, self._coding, self._members.membership.gate
+        (n, n_experts), (k, m) = members.votes.shape, members.shape
         units = np.zeros((m, 3))
         units[:n_experts, :2] = coding.units(n_experts)
-        soft: list[Floats] = []
-        soft_members = np.arange(n_experts, m)
+        soft, soft_members = members.others(coding), np.arange(n_experts, m)
+        packed = listed = None
         if isinstance(store, Dense):
-            if k > 1 and regions.shares.size < k * store.radix**store.digits:
-                store = votes.repack(regions.shares.size // k).store
-            assert isinstance(store, Dense)
-            stored = (store.codes, store.radix, store.digits, store.hard_experts, *_NOT_SPARSE)
-            table_size = k * len(store.codes) * TILE * store.radix**store.digits
-            lookups, per_case = store.codes.size, float(m)
+            n_codes = store.radix**store.digits
+            packed = Packed(store.codes, store.radix, store.digits, n_codes, store.hard_experts)
+            table_size, lookups = len(store.codes) * TILE * n_codes, store.codes.size
+            self._entries_per_case = store.n_experts + members.n_others + 0.0
             if store.soft_experts.size:
-                soft.extend(coding.of_votes(store.soft_experts[:, None], store.soft))
+                soft = [*coding.of_votes(store.soft_experts[:, None], store.soft), *soft]
                 soft_members = np.append(store.soft_experts, soft_members)
         else:
             coded = store.fractions
             if coded.size:
                 coded, units[:, 1] = coding.of_votes(store.entries >> 1, coded), 1.0
-            stored = (*_NOT_DENSE, store.starts, store.entries, coded, store.by_length)
-            table_size, lookups, per_case = 2 * k * m, store.entries.size, votes.n_votes / n + 1
-        soft += members.others(coding)
+            listed = Listed(store.starts, store.entries, store.by_length, coded)
+            table_size, lookups = 2 * m, store.entries.size
+            self._entries_per_case = lookups / n + members.n_others
+        table_size *= 1 if gate is None else self._bands * LANES
         columns = np.array(soft) if soft else _NO_ROWS
         offset = NOTHING if members.offset is None else members.offset
-        visits = (regions.starts, regions.cases, regions.regions, regions.shares)
-        self._arrays = logistic.Arrays(
-            *stored, columns, soft_members, units, offset, n, table_size, scale, m, k, *visits
-        )
-        self._entries_per_case = self._visits_per_case * per_case
-        self._plan(
-            self._visits_per_case * (lookups + columns.size) + _LOOKUPS_PER_CASE * n, table_size
-        )
+        cases = logistic.Cases(columns, soft_members, units, offset, n, k, table_size, self.scale)
+        self._arrays = cases, packed, listed, gate
+        self._plan(self._spread * (lookups + columns.size / 2) + _LOOKUPS_PER_CASE * n, table_size)
 
     def as_targets(self, labels: np.ndarray) -> np.ndarray:
         signs = labels.astype(np.int8)
@@ -184,9 +202,12 @@ class _TwoClasses(Design):
     def gram(
         self, x: Floats, cases: Indices, q: Floats, curvatures: Floats, chosen: Indices
     ) -> Floats:
-        arrays, (by_column, by_row) = self._arrays, self._gram_works(chosen.size)
-        kernel = gram_by_column if by_column < by_row else gram_by_row
-        return kernel(arrays, _kinds(arrays.radix, arrays.digits), cases, curvatures, chosen)
+        design, packed, listed, gate = self._arrays
+        by_column, by_row = self._gram_works(chosen.size)
+        kinds = kinds_by_digit(packed.radix, packed.digits) if packed else kinds_by_digit(2, 1)
+        if by_column < by_row:
+            return gram_by_column(design, packed, gate, kinds, cases, curvatures, chosen)
+        return gram_by_row(design, packed, listed, gate, kinds, cases, curvatures, chosen)
 
     def _bounding_gram(self, q: Floats, size: int) -> Floats:
         return self.gram(NOTHING, np.arange(q.size), q, q / 4, np.arange(size))
@@ -196,11 +217,12 @@ class _TwoClasses(Design):
 
     def _gram_works(self, n_chosen: int) -> tuple[float, float]:
         """For the two kernels. Sparse votes have no columns to read."""
-        filled = self._entries_per_case * n_chosen / self.n_weights + 1
-        by_row = 40 + 4 * self._entries_per_case + filled**2 / 2
-        if self._arrays.starts.size:
+        entries, size = self._entries_per_case * self._regions_per_case, self.n_weights
+        by_row = 20 + 2 * entries + min(entries * n_chosen / size + 1, n_chosen) ** 2 / 3
+        if self._arrays[1] is None:
             return np.inf, by_row
-        return 10 + 1.5 * n_chosen + n_chosen**2 / _PRODUCTS_PER_LOOKUP, by_row
+        by_column = 5 + 0.7 * n_chosen + n_chosen**2 / _PRODUCTS_PER_LOOKUP
+        return by_column, by_row if self._bands > 1 else np.inf
 
 
 class _ManyClasses(Design):
@@ -209,28 +231,40 @@ class _ManyClasses(Design):
     _kernel, label_type = staticmethod(softmax.sweep), np.int16
 
     def __init__(self, members: Members, coding: Coding, scale: float) -> None:
-        super().__init__(members, scale)
-        votes, regions, store = members.votes, members.membership, members.votes.store
-        assert isinstance(store, Sparse)
-        (k, m), n, n_classes = members.shape, self.n_cases, self.n_classes
+        super().__init__(members, coding, scale)
+        (k, m), n, n_classes, store = (
+            members.shape,
+            self.n_cases,
+            self.n_classes,
+            members.votes.store,
+        )
         evidence = NOTHING if coding.evidence is None else coding.evidence.ravel()
-        vectors = np.zeros(evidence.size + n * members.n_others * n_classes + LANES)
-        vectors[: evidence.size] = evidence
-        others = vectors[evidence.size : -LANES].reshape(n, members.n_others, n_classes)
+        table = np.zeros(evidence.size + n * members.n_others * n_classes + LANES)
+        table[: evidence.size] = evidence
+        others = table[evidence.size : -LANES].reshape(n, members.n_others, n_classes)
         for member, u in enumerate(members.others(coding)):
             others[:, member] = u
         offset = NOTHING if members.offset is None else np.append(members.offset, _SPARE_LANES)
-        self._arrays = softmax.Arrays(
-            store.starts, store.entries, store.by_length, store.bits, vectors, evidence.size,
-            members.n_others, offset, votes.most_per_case + members.n_others, n_classes, scale,
-            m, k, regions.starts, regions.regions, regions.shares,
-        )  # fmt: skip
-        self._members_per_case = votes.n_votes / n + members.n_others
-        self._vectors_per_case = self._members_per_case if evidence.size else members.n_others
-        per_vector = 1 + n_classes / LANES / 2
-        self._case_work = 8 + 1.5 * n_classes + self._vectors_per_case * per_vector
-        self._case_work += self._members_per_case * self._visits_per_case
-        self._plan(n * self._case_work, k * m)
+        most = members.votes.most_per_case + members.n_others
+        self._vectors = Vectors(table, evidence.size, members.n_others, most, offset)
+        assert isinstance(store, Sparse)
+        self._sizes = softmax.Sizes(
+            n_classes, store.bits, m, k, scale, k == 1 and not evidence.size
+        )
+        self._read(store)
+
+    def _read(self, store: Sparse) -> None:
+        vectors, n, gate = self._vectors, self.n_cases, self._members.membership.gate
+        points_alone = self._sizes.direct and not vectors.n_signals and not vectors.offset.size
+        listed = Listed(store.starts, store.entries, store.by_length, NOTHING)
+        self._arrays = self._sizes, listed, None if points_alone else vectors, gate
+        self._members_per_case = store.entries.size / n + vectors.n_signals
+        self._vectors_per_case = (
+            self._members_per_case if vectors.evidence_size else vectors.n_signals
+        )
+        self._case_work = 5 + 2 * self.n_classes + 1.5 * self._members_per_case * self._spread
+        self._case_work += self._vectors_per_case * (3 + self.n_classes / LANES)
+        self._plan(n * self._case_work, self.n_weights)
 
     def as_targets(self, labels: np.ndarray) -> np.ndarray:
         return labels.astype(np.int16)
@@ -238,19 +272,19 @@ class _ManyClasses(Design):
     def gram(
         self, x: Floats, cases: Indices, q: Floats, curvatures: Floats, chosen: Indices
     ) -> Floats:
-        return softmax_gram.gram(self._arrays, x, cases, q, chosen)
+        sizes, listed, _, gate = self._arrays
+        given = (x, True) if x.size else (np.zeros(self.n_weights), False)
+        return softmax_gram.gram(
+            sizes, listed, self._vectors, gate, *given, cases.view(np.uint64), q, chosen
+        )
 
     def _bounding_gram(self, q: Floats, size: int) -> Floats:
-        # Equal probabilities give the Hessian (I - 11' / C) / C.
+        # Equal probabilities, which an empty x stands for, give the Hessian (I - 11' / C) / C.
         return self.gram(NOTHING, np.arange(q.size), q * self.n_classes / 2, q, np.arange(size))
 
     def _gram_work(self, n_chosen: int) -> float:
-        share = self._visits_per_case * max(n_chosen - self.n_classes + 1, 0) / self.n_weights
-        filled = share * self._members_per_case + self.n_classes - 1
-        by_vector = share * self._vectors_per_case * self.n_classes * (2 + filled / 20)
-        return 1.5 * self._case_work + filled * (5 + filled / 6 + self.n_classes / 10) + by_vector
-
-
-@cache
-def _kinds(radix: int, digits: int) -> np.ndarray:
-    return digits_of_codes(radix, digits).T.copy()
+        share = self._regions_per_case * min(n_chosen / self.n_weights, 1)
+        filled = min(share * self._members_per_case + self.n_classes - 1, n_chosen)
+        vectors = share * self._vectors_per_case
+        by_vector = vectors * (2 + vectors / 2) * (1 + self.n_classes / LANES / 2)
+        return 1.5 * self._case_work + filled * (3 + filled / 2) + by_vector

@@ -1,5 +1,6 @@
 """The two ways in which votes are stored. `Votes` chooses one and hides it."""
 
+import math
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from functools import cache, cached_property
@@ -7,8 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from ..kernels.logistic import TILE
-from ..kernels.passes import WINDOW
+from ..kernels import packing
+from ..kernels.packed import TILE
 from .checks import Flags, Floats, Indices
 from .coding import leanings
 
@@ -32,24 +33,16 @@ def digits_of_codes(radix: int, digits: int) -> np.ndarray:
     )
 
 
-def _pack(kinds: np.ndarray, radix: int, digits: int, codes: np.ndarray) -> None:
-    """Write each run of class codes as a number in base ``radix``, the first least significant.
+@cache
+def kinds_by_digit(radix: int, digits: int) -> np.ndarray:
+    return digits_of_codes(radix, digits).T.copy()
 
-    A run is read as one 64-bit word. A single product then sums its bytes, each times its place
-    value, into the word's top byte; no partial sum reaches 256, so nothing carries.
-    """
-    width, n_bytes = kinds.shape[1], len(codes) * TILE
-    filled = np.clip(width - digits * np.arange(n_bytes), 0, digits).tolist()
-    masks = np.array([256**count - 1 for count in filled], np.uint64)
-    place_values = np.uint64(sum(radix**place * 256 ** (7 - place) for place in range(digits)))
-    for rows in row_ranges(len(kinds), 16 * width):
-        height = rows.stop - rows.start
-        padded = np.concatenate([kinds[rows].ravel(), np.zeros(n_bytes * digits + 8, np.uint8)])
-        words = np.ndarray((height, n_bytes), "<u8", padded, strides=(width, digits)) & masks
-        words *= place_values
-        words >>= np.uint64(56)
-        # As 32-bit words, a tile's four bytes move together.
-        codes[:, rows].view(np.uint32)[..., 0] = words.astype(np.uint8, order="C").view(np.uint32).T
+
+def _byte_plan(n_experts: int, radix: int, cases_per_table: float) -> tuple[int, int]:
+    """The tiles, and the votes to a byte. A table longer than its cases would not pay."""
+    most = int(math.log(min(max(cases_per_table / 4, 4), 256) + 0.5, radix))
+    n_tiles = -(-n_experts // (most * TILE))
+    return n_tiles, -(-n_experts // (n_tiles * TILE)) if n_tiles else 1
 
 
 @dataclass(frozen=True)
@@ -69,21 +62,17 @@ class Dense:
         blocks: Iterable[tuple[np.ndarray, np.ndarray]],
         n_cases: int,
         worst: np.ndarray,
-        cases_per_table: int,
     ) -> "Dense":
         """From blocks of (kinds, the soft experts' votes), and each expert's highest kind."""
         hard, soft_experts = np.flatnonzero(worst < SOFT), np.flatnonzero(worst == SOFT)
         radix = 3 if (worst == ABSENT).any() else 2
-        # A table with more entries than the cases that use it costs more than it saves.
-        most = int(np.log(np.clip(cases_per_table / 4, 4, 256) + 0.5) / np.log(radix))
-        n_tiles = -(-hard.size // (most * TILE))
-        digits = -(-hard.size // (n_tiles * TILE)) if n_tiles else 1
+        n_tiles, digits = _byte_plan(hard.size, radix, n_cases)
         codes = np.empty((n_tiles, n_cases, TILE), np.uint8)
         soft = np.empty((soft_experts.size, n_cases))
         start = 0
         for kinds, soft_votes in blocks:
             hard_kinds = kinds.take(hard, axis=1) if soft_experts.size else kinds
-            _pack(hard_kinds, radix, digits, codes[:, start : start + len(kinds)])
+            packing.pack(hard_kinds, radix, digits, start, codes)
             soft[:, start : start + len(kinds)] = soft_votes.T
             start += len(kinds)
         return cls(codes, radix, digits, hard, soft, soft_experts)
@@ -115,6 +104,18 @@ class Dense:
 
     def take(self, cases: Indices) -> "Dense":
         return replace(self, codes=self.codes.take(cases, 1), soft=self.soft.take(cases, 1))
+
+    def only(self, kept: Flags, cases_per_table: float) -> "Dense":
+        """For a pass alone: these experts' votes, packed for tables that serve so many cases."""
+        places, soft = np.flatnonzero(kept[self.hard_experts]), kept[self.soft_experts]
+        n_tiles, digits = _byte_plan(places.size, self.radix, cases_per_table)
+        words, kinds = (
+            np.zeros((n_tiles, self.codes.shape[1]), np.uint32),
+            kinds_by_digit(self.radix, self.digits),
+        )
+        packing.regroup(self.codes, kinds, self.radix, places, digits, words)
+        codes, hard = words.view(np.uint8).reshape(*words.shape, TILE), self.hard_experts[places]
+        return Dense(codes, self.radix, digits, hard, self.soft[soft], self.soft_experts[soft])
 
     def _answers_in_codes(self) -> Floats:
         """(codes, digits * 2): 1 where a byte holds that answer in that digit."""
@@ -183,18 +184,13 @@ class Sparse:
     by_length: np.ndarray = field(init=False)
 
     def __post_init__(self) -> None:
-        n_cases, most = self.starts.size - 1, np.iinfo(np.uint8).max
-        lengths = np.full(n_cases + -n_cases % WINDOW, most, np.uint8)
-        lengths[:n_cases] = np.minimum(np.diff(self.starts), most)
-        order = np.argsort(lengths.reshape(-1, WINDOW), axis=1, kind="stable")
-        object.__setattr__(self, "by_length", order.astype(np.uint8).ravel())
+        object.__setattr__(self, "by_length", packing.order_by_length(self.starts))
 
     @classmethod
     def build(
         cls, per_case: np.ndarray, expert: Indices, vote: np.ndarray, n_experts: int, n_classes: int
     ) -> "Sparse":
-        starts = np.zeros(per_case.size + 1, np.uint64)
-        np.cumsum(per_case, out=starts[1:], dtype=np.uint64)
+        starts = _starts(per_case)
         entries, answers = expert.astype(np.uint32), vote.astype(np.uint16)
         entries <<= np.uint32((n_classes - 1).bit_length())
         hard = n_classes > 2 or vote.dtype.kind != "f" or (answers == vote).all()
@@ -202,6 +198,22 @@ class Sparse:
         return cls(
             starts, entries, np.empty(0) if hard else vote.astype(float), n_experts, n_classes
         )
+
+    @classmethod
+    def of_answers(cls, per_case: np.ndarray, kinds: np.ndarray, n_classes: int) -> "Sparse":
+        """From a matrix of bytes that are answers, or ``n_classes`` for no vote."""
+        starts, bits = _starts(per_case), (n_classes - 1).bit_length()
+        entries = np.empty(int(starts[-1]) + 1, np.uint32)
+        packing.list_answers(kinds, n_classes, bits, entries)
+        return cls(starts, entries[:-1], np.empty(0), kinds.shape[1], n_classes)
+
+    def only(self, kept: Flags, cases_per_table: float) -> "Sparse":
+        """These experts' votes."""
+        starts, entries = packing.keep_experts(self.starts, self.entries, self.bits, kept)
+        fractions = (
+            self.fractions[kept[self.entries >> 1]] if self.fractions.size else self.fractions
+        )
+        return replace(self, starts=starts, entries=entries, fractions=fractions)
 
     @property
     def bits(self) -> int:
@@ -262,3 +274,9 @@ class Sparse:
         if self.fractions.size:
             return replace(self, fractions=np.where(chosen, 1 - self.fractions, self.fractions))
         return replace(self, entries=self.entries ^ chosen)
+
+
+def _starts(per_case: np.ndarray) -> np.ndarray:
+    starts = np.zeros(per_case.size + 1, np.uint64)
+    np.cumsum(per_case, out=starts[1:], dtype=np.uint64)
+    return starts

@@ -26,14 +26,14 @@ class Derivatives(NamedTuple):
     point: Point
     residuals: Floats  # in each score: (n,), or (n, C) past two classes
     curvatures: Floats  # the second derivative in each score
-    by_visit: Floats  # in each non-zero membership, by rows; empty with one region
+    by_visit: Floats  # in each share of the gate: if none is 0, (n, k in whole lanes), flat
 
 
 class Problem(ConvexObjective):
     """Minimise, over weights W in [0, 1]^(k x m) and intercepts b_c in [-B, B] with b_0 = 0::
 
         f(W, b) = sum_i q_i (logsumexp_c score_ic - score_i,y_i)
-                  + sum_i q_i D_i . costs + sum_j ridge_j / 2 |W_.j - prior_j|^2
+                  + sum_i q_i D_i . costs + sum_rj ridge_rj (W_rj - prior_rj)^2 / 2
 
         score_ic = scale * sum_j D_ij u_ijc + b_c + offset_ic,   D_i = W' phi_i,   B = 20 + scale r
 
@@ -62,8 +62,7 @@ class Problem(ConvexObjective):
     offset : (n, C), or with two classes (n,); optional
     costs : float or (m,), optional
         A scalar is each expert's cost, and leaves the other members free.
-    ridge : float or (m,)
-    prior : float, (m,) or (k, m)
+    ridge, prior : float, (m,) or (k, m)
     evidence : (experts, C, C) in [0, 1], optional
         Expert j's answer v has u = evidence[j, v]. By default it is the identity. A soft vote v is
         |2v - 1| of the answer that it leans to.
@@ -104,6 +103,7 @@ class Problem(ConvexObjective):
             own.scale if scale is None else checks.as_number(scale, "scale", 1e-6, _MAX_SCALE)
         )
         self._fixed_intercept = own.intercept if intercept is None else None if intercept else 0.0
+        self._b = self._fixed_intercept or 0.0
         labels = checks.as_numbers(labels, "labels")
         checks.check_length(labels, "labels", n)
         checks.check_codes(labels, "labels", votes.n_classes)
@@ -138,7 +138,7 @@ class Problem(ConvexObjective):
             costs = _per_member(costs, "costs", 0.0, [(m,)])
             self._costs[: m if np.ndim(costs) else self._votes.shape[1]] = costs
             price[:] = np.outer(self._members.membership.masses(self._cost_weight), self._costs)
-        convexity[:] = _per_member(ridge, "ridge", 0.0, [(m,)])
+        convexity[:] = _per_member(ridge, "ridge", 0.0, [(m,), (k, m)])
         centre[:] = _per_member(prior, "prior", -MAX_MAGNITUDE, [(m,), (k, m)])
         self.box = Box(lower, upper, self._penalty[1])
 
@@ -224,7 +224,9 @@ class Problem(ConvexObjective):
 
     @property
     def ridge(self) -> Floats:
-        return read_only(self._penalty[1, : self._shape[1]])
+        """(m,), or (k, m) if it differs between regions."""
+        ridge = self._penalty[1, : self._design.n_weights].reshape(self._shape)
+        return read_only(ridge[0] if (ridge == ridge[0]).all() else ridge)
 
     @property
     def prior(self) -> Floats:
@@ -332,26 +334,36 @@ class Problem(ConvexObjective):
         """Evaluate x, unchecked. ``outputs`` are the kernel's ``per_case`` and ``per_visit``."""
         if x.shape != self.box.lower.shape:
             raise ValueError(f"x needs {self.n_parameters} parameters, not shape {x.shape}")
-        sums, n_weights = self._sweep(x, GRADIENT, self._stride, *outputs), self._design.n_weights
+        design, stride, (lower, upper, _) = self._design, self._stride, self.box
+        sums = design.sweep(self._targets, self._q, x, self._b, GRADIENT, stride, *outputs)
         gradient, diagonal = np.empty(x.size), np.empty(x.size)
-        value = finish(
-            sums, n_weights, self._scale, self._stride, x, self._penalty, gradient, diagonal
+        value, gap = finish(
+            sums,
+            design.n_weights,
+            self._scale,
+            stride,
+            x,
+            self._penalty,
+            lower,
+            upper,
+            gradient,
+            diagonal,
         )
-        return self._point(x, value, gradient, diagonal)
+        return Point(x, value, gradient, diagonal, gap, gap)
 
     def derivatives(self, x: Floats) -> Derivatives:
         """`at`, with the derivatives that a classifier or a gate learns from."""
         per_case = np.empty((2, *self._design.per_case_shape))
-        by_visit = np.empty(self._members.membership.shares.size)
+        gate = self._members.membership.gate
+        by_visit = np.empty(0 if gate is None else gate.shares.size)
         return Derivatives(self.at(x, per_case.reshape(2, -1), by_visit), *per_case, by_visit)
 
     def _sweep(self, x: Floats, mode: int, stride: int, *outputs: Floats) -> Floats:
-        fixed = self._fixed_intercept or 0.0
-        return self._design.sweep(self._targets, self._q, x, fixed, mode, stride, *outputs)
+        return self._design.sweep(self._targets, self._q, x, self._b, mode, stride, *outputs)
 
     def scores(self, x: Any) -> Floats:
         """Each case's scores (n, C), or with two classes (n,) the log-odds of label 1."""
-        return self._design.scores(self._parameters(x), self._fixed_intercept or 0.0)
+        return self._design.scores(self._parameters(x), self._b)
 
     def losses(self, x: Any) -> Floats:
         """Each case's log-loss."""

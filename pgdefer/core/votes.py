@@ -76,7 +76,9 @@ class Votes:
             )
         store: Dense | Sparse
         if _wants_dense(layout, int(per_case.sum()), matrix.size, n_classes):
-            store = Dense.build([(kinds, matrix[:, worst == SOFT])], n_cases, worst, n_cases)
+            store = Dense.build([(kinds, matrix[:, worst == SOFT])], n_cases, worst)
+        elif n_classes == absent and worst.max(initial=0) <= absent:
+            store = Sparse.of_answers(per_case, kinds, n_classes)
         else:
             case, expert = np.divmod(np.flatnonzero(kinds != absent), max(n_experts, 1))
             store = Sparse.build(per_case, expert, matrix[case, expert], n_experts, n_classes)
@@ -117,7 +119,7 @@ class Votes:
         store = Sparse.build(per_case, expert, vote, n_experts, n_classes)
         votes = cls(store, shape, per_case, n_classes)
         dense = _wants_dense(layout, vote.size, n_cases * n_experts, n_classes)
-        return _stack_densely([votes], n_cases) if dense else votes
+        return _stack_densely([votes]) if dense else votes
 
     @classmethod
     def from_blocks(
@@ -145,7 +147,7 @@ class Votes:
         shape = _checked_shape((sum(heights), parts[0].shape[1] if parts else 0))
         n_votes, n_classes = sum(part.n_votes for part in parts), parts[0].n_classes
         if _wants_dense(layout, n_votes, shape[0] * shape[1], n_classes):
-            return _stack_densely(parts, shape[0])
+            return _stack_densely(parts)
         per_case = np.concatenate([part._per_case for part in parts])
         expert, vote = map(np.concatenate, zip(*(p.triples()[1:] for p in parts), strict=True))
         store = Sparse.build(per_case, expert, vote, shape[1], n_classes)
@@ -226,10 +228,6 @@ class Votes:
             Votes(self.store.flip(flipped), self.shape, self._per_case) if flipped.any() else self
         )
 
-    def repack(self, cases_per_table: int) -> "Votes":
-        """The same votes, packed for a gate whose regions hold this many cases each."""
-        return _stack_densely([self], cases_per_table)
-
     def __getitem__(self, cases: Any) -> "Votes":
         """Rows by slice, mask or indices, so that scikit-learn's splitters can cut the table."""
         return self.take(np.arange(len(self))[cases])
@@ -298,7 +296,7 @@ def _survey(kinds: np.ndarray, absent: int = 2) -> tuple[np.ndarray, np.ndarray]
     return worst, per_case
 
 
-def _stack_densely(parts: list[Votes], cases_per_table: int) -> Votes:
+def _stack_densely(parts: list[Votes]) -> Votes:
     per_case = np.concatenate([part._per_case for part in parts])
     shape = (per_case.size, parts[0].shape[1])
     checks.check_limit(shape[0] * shape[1], checks.MAX_CELLS, "cells in a dense table of votes")
@@ -310,7 +308,7 @@ def _stack_densely(parts: list[Votes], cases_per_table: int) -> Votes:
     for matrix in matrices():
         np.maximum(worst, _survey(_kinds(matrix))[0], out=worst)
     blocks = ((_kinds(matrix), matrix[:, worst == SOFT]) for matrix in matrices())
-    return Votes(Dense.build(blocks, shape[0], worst, cases_per_table), shape, per_case)
+    return Votes(Dense.build(blocks, shape[0], worst), shape, per_case)
 
 
 def _is_sparse_type(dtype: Any) -> bool:

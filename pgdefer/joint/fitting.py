@@ -220,6 +220,6 @@ def with_classifier(problem: Problem) -> Problem:
     return problem.replace(
         classifier=np.full((problem.n_cases, problem.n_classes), 1 / problem.n_classes),
         costs=np.append(problem.costs, 0),
-        ridge=np.append(problem.ridge, 0),
+        ridge=np.insert(problem.ridge, problem.shape[1], 0, axis=-1),
         prior=np.pad(problem.prior, ((0, 0), (0, 1))),
     )

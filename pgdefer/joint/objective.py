@@ -149,7 +149,7 @@ class JointObjective(Objective):
             gradient.append(self._classifier.backward(slope.reshape(self._n, -1)).ravel())
             diagonal.append(self._classifier.curvature(bend.sum(axis=0)).ravel())
         if self._gate:
-            slope = self._merge(by_visit.reshape(problem.n_cases, -1))
+            slope = self._merge(by_visit.reshape(problem.n_cases, -1)[:, : len(weights)])
             if problem.costs.any():
                 slope += np.outer(self._q, weights @ problem.costs)
             slope = phi * (slope - np.einsum("ir,ir->i", phi, slope)[:, None])

@@ -1,259 +1,147 @@
 """One fused pass over votes of two classes: scores, log-loss, gradient and the Hessian's diagonal.
 
-A hard vote is never multiplied by its weight. Each stored code (a byte that packs several dense
-votes, or one sparse vote) indexes a small table of partial scores. On the way back, each case adds
-its residual and curvature to a tally under the same index, and the tallies are folded into sums
-per member. The arithmetic is all float64.
+The votes are either packed or listed, and the other is None, so only one kind is compiled.
+The arithmetic is all float64.
 """
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from numba import uint64
 
+from . import listed as by_entry
+from . import packed as by_code
 from . import passes
 from .compiler import VECTORISED, compiled
 from .elementary import exp_below_zero, twice_atanh
-from .machine import add_pair, inner, prefetch
+from .listed import Listed
+from .machine import LANES, add_lanes, add_pair, inner, load, plus, spread, store, times, total
+from .packed import Packed
 from .passes import CURVATURE, GRADIENT, GRAM, LOSS, RESIDUAL, SCORE, WINDOW
+from .regions import Gate, lanes_of, lay_out, read_out
 
-TILE = 4
-_BLOCK = 8 * WINDOW
+_BLOCK = 4 * WINDOW
 
 
-class Arrays(NamedTuple):
-    """The design matrix, implicitly. An array that does not apply is empty."""
+class Cases(NamedTuple):
+    """The design, besides its hard votes and its gate."""
 
-    codes: np.ndarray  # (tiles, n, TILE) bytes of `digits` votes each, in base `radix`
-    radix: int
-    digits: int
-    packed_members: np.ndarray  # the member of each digit, in order
-    starts: np.ndarray  # (n + 1,) where each case's sparse votes begin
-    entries: np.ndarray  # 2 * member + class
-    fractions: np.ndarray  # if any sparse vote is soft, each one's u; their units are then 1
-    by_length: np.ndarray  # each window's cases, from the fewest votes to the most
     soft: np.ndarray  # (soft members, n) coded votes u
     soft_members: np.ndarray
     units: np.ndarray  # (members, 3) u for a vote of 0, for a vote of 1, and 0 for no vote
-    offset: np.ndarray
-    n_cases: int
+    offset: np.ndarray  # or empty
+    n: int
+    n_regions: int
     table_size: int
     scale: float
-    n_members: int
-    n_regions: int
-    visit_starts: np.ndarray  # (n + 1,); a visit is one non-zero membership of a case
-    visit_cases: np.ndarray
-    visit_regions: np.ndarray
-    visit_shares: np.ndarray
 
 
 @inner({"contract"})
-def _logistic(
-    scores: np.ndarray,
-    signs: np.ndarray,
-    weights: np.ndarray,
-    losses: np.ndarray,
-    residuals: np.ndarray,
-    curvatures: np.ndarray,
-) -> None:
-    """Each case's log-loss and its weighted derivatives."""
+def _logistic(signs: np.ndarray, weights: np.ndarray, values: np.ndarray, with_loss: bool) -> None:
+    """From each case's score, its log-loss and its weighted derivatives.
+
+    Short loops keep more cases in flight than one long one would.
+    """
+    scores, losses = values[SCORE], values[LOSS]
+    residuals, curvatures = values[RESIDUAL], values[CURVATURE]
     for i in range(signs.size):
-        sign = np.float64(signs[i])
-        margin = sign * scores[i]
-        tail = exp_below_zero(-abs(margin))
+        losses[i] = exp_below_zero(-abs(scores[i]))
+    for i in range(signs.size):
+        sign, tail = np.float64(signs[i]), losses[i]
         both = 1.0 / ((1.0 + tail) * (2.0 + tail))
         likelier = (2.0 + tail) * both
-        # log(1 + tail) = 2 atanh(tail / (2 + tail))
-        losses[i] = twice_atanh(tail * (1.0 + tail) * both) + max(-margin, 0.0)
-        residuals[i] = -sign * weights[i] * likelier * (tail if margin > 0 else 1.0)
+        losses[i] = tail * (1.0 + tail) * both  # log(1 + tail) = 2 atanh(tail / (2 + tail))
+        residuals[i] = -sign * weights[i] * likelier * (tail if sign * scores[i] > 0 else 1.0)
         curvatures[i] = weights[i] * tail * likelier * likelier
+    for i in range(signs.size * with_loss):
+        wrong = -np.float64(signs[i]) * scores[i]
+        losses[i] = twice_atanh(losses[i]) + (wrong if wrong > 0 else 0.0)
 
 
 @inner(VECTORISED)
-def _dot(a: np.ndarray, b: np.ndarray) -> float:
-    total = 0.0
-    for i in range(a.size):
-        total += a[i] * b[i]
-    return total
+def _add_totals(weights: np.ndarray, values: np.ndarray, sums: np.ndarray) -> None:
+    """The loss, and the intercept's derivatives."""
+    loss = slope = bend = 0.0
+    for i in range(uint64(weights.size)):
+        loss += weights[i] * values[LOSS, i]
+        slope, bend = slope + values[RESIDUAL, i], bend + values[CURVATURE, i]
+    sums[0, -1] += loss
+    sums[0, -2] += slope
+    sums[1, -2] += bend
 
 
 @inner(VECTORISED)
-def _sum(a: np.ndarray) -> float:
-    total = 0.0
-    for i in range(a.size):
-        total += a[i]
-    return total
-
-
-@inner()
-def _fill_table(design: Arrays, x: np.ndarray, table: np.ndarray) -> None:
-    """The partial score of every code, in every region."""
-    m, radix, digits, members = design.n_members, design.radix, design.digits, design.packed_members
-    units = design.units
-    if design.starts.size:
-        for region in range(design.n_regions):
-            for member in range(m):
-                j = uint64(region * m + member)
-                table[j + j] = units[member, 0] * x[j]
-                table[j + j + uint64(1)] = units[member, 1] * x[j]
-        return
-    n_bytes, n_codes = design.codes.shape[0] * TILE, radix**digits
-    for region in range(design.n_regions):
-        for byte in range(n_bytes):
-            cell = table[(region * n_bytes + byte) * n_codes :]
-            cell[0], filled = 0.0, 1
-            for slot in range(byte * digits, (byte + 1) * digits):
-                member = members[min(slot, members.size - 1)]
-                weight = x[region * m + member] if slot < members.size else 0.0
-                for digit in range(radix - 1, -1, -1):
-                    part = weight * units[member, digit]
-                    for code in range(uint64(filled)):
-                        cell[uint64(digit * filled) + code] = cell[code] + part
-                filled *= radix
+def _gather_soft(cases: Cases, weights: np.ndarray, start: int, scores: np.ndarray) -> None:
+    for column in range(cases.soft_members.size):
+        soft, weight = cases.soft[column, start:], weights[cases.soft_members[column]]
+        for i in range(scores.size):
+            scores[i] += weight * soft[i]
 
 
 @inner(VECTORISED)
-def _fold_tally(design: Arrays, tally: np.ndarray, slope: np.ndarray, bend: np.ndarray) -> None:
-    """Add the tallies to each weight's first and second derivative."""
-    m, radix, digits, members = design.n_members, design.radix, design.digits, design.packed_members
-    units = design.units
-    if design.starts.size:
-        for region in range(design.n_regions):
-            for member in range(m):
-                j, no, yes = region * m + member, units[member, 0], units[member, 1]
-                slope[j] += no * tally[4 * j] + yes * tally[4 * j + 2]
-                bend[j] += no * no * tally[4 * j + 1] + yes * yes * tally[4 * j + 3]
-        return
-    n_bytes, n_codes = design.codes.shape[0] * TILE, radix**digits
-    for region in range(design.n_regions):
-        for byte in range(n_bytes):
-            cell = tally[2 * (region * n_bytes + byte) * n_codes :]
-            left = n_codes
-            for slot in range((byte + 1) * digits - 1, byte * digits - 1, -1):
-                left //= radix
-                for digit in range(radix):
-                    first = second = 0.0
-                    for code in range(uint64(left)):
-                        place = uint64(2) * (uint64(digit * left) + code)
-                        first += cell[place]
-                        second += cell[place + uint64(1)]
-                        if digit:
-                            add_pair(cell, code, cell[place], cell[place + uint64(1)])
-                    if slot < members.size:
-                        u = units[members[slot], digit]
-                        slope[region * m + members[slot]] += u * first
-                        bend[region * m + members[slot]] += u * u * second
-
-
-@inner()
-def _gather(
-    design: Arrays, x: np.ndarray, table: np.ndarray, first: Any, parts: np.ndarray
+def _scatter_soft(
+    cases: Cases, start: int, residuals: np.ndarray, curvatures: np.ndarray, own: np.ndarray
 ) -> None:
-    """``parts[v]``: the weighted votes of visit ``first + v``, by its region's weights."""
-    gated, count, first = design.n_regions > 1, uint64(parts.size), uint64(first)
-    cases, regions = design.visit_cases, design.visit_regions
-    stride = uint64(table.size // design.n_regions)
-    starts, entries, fractions = design.starts, design.entries, design.fractions
-    for v in range(count):
-        parts[v] = 0.0
-    if starts.size:
-        by_length, last = design.by_length, uint64(starts.size - 1)
-        for turn in range(count):
-            v = turn if gated else turn - turn % uint64(WINDOW) + by_length[first + turn]
-            case = uint64(cases[first + v]) if gated else first + v
-            base = regions[first + v] * stride if gated else uint64(0)
-            # The order of visits hides the stream from the processor, so announce the next window.
-            ahead = (case if gated else first + turn) + uint64(WINDOW)
-            prefetch(entries, starts[min(ahead, last)])
-            total = 0.0
-            if fractions.size:
-                for e in range(starts[case], starts[case + uint64(1)]):
-                    total += table[base + entries[e]] * fractions[e]
-            else:
-                for e in range(starts[case], starts[case + uint64(1)]):
-                    total += table[base + entries[e]]
-            parts[v] = total
-    size = uint64(design.radix**design.digits)
-    for tile in range(design.codes.shape[0]):
-        codes, corner = design.codes[tile], uint64(tile * TILE) * size
-        for v in range(count):
-            case = uint64(cases[first + v]) if gated else first + v
-            base = corner + regions[first + v] * stride if gated else corner
-            total = parts[v]
-            for byte in range(uint64(TILE)):
-                total += table[base + byte * size + codes[case, byte]]
-            parts[v] = total
-    for column in range(design.soft_members.size):
-        soft, member = design.soft[column], design.soft_members[column]
-        if gated:
-            for v in range(count):
-                weight = x[regions[first + v] * design.n_members + member]
-                parts[v] += weight * soft[cases[first + v]]
-        else:
-            weight = x[member]
-            for v in range(count):
-                parts[v] += weight * soft[first + v]
+    for column in range(cases.soft_members.size):
+        soft, slope, bend = cases.soft[column, start:], 0.0, 0.0
+        for i in range(residuals.size):
+            slope, bend = slope + residuals[i] * soft[i], bend + curvatures[i] * soft[i] * soft[i]
+        add_pair(own, cases.soft_members[column], slope, bend)
 
 
-@inner(VECTORISED)
-def _scatter(
-    design: Arrays,
-    first: Any,
-    residuals: np.ndarray,
-    curvatures: np.ndarray,
-    tally: np.ndarray,
-    slope: np.ndarray,
-    bend: np.ndarray,
+@inner({"contract"})
+def _blend(
+    cases: Cases, gate: Gate, weights: np.ndarray, start: int, parts: np.ndarray, scores: np.ndarray
 ) -> None:
-    """The transpose of `_gather`, for each visit's residual and curvature."""
-    gated, count, first = design.n_regions > 1, uint64(residuals.size), uint64(first)
-    cases, regions = design.visit_cases, design.visit_regions
-    stride = uint64(tally.size // (2 * design.n_regions))
-    starts, entries, fractions = design.starts, design.entries, design.fractions
-    if starts.size:
-        by_length = design.by_length
-        for turn in range(count):
-            v = turn if gated else turn - turn % uint64(WINDOW) + by_length[first + turn]
-            case = uint64(cases[first + v]) if gated else first + v
-            base = regions[first + v] * stride if gated else uint64(0)
-            residual, curvature = residuals[v], curvatures[v]
-            if fractions.size:
-                for e in range(starts[case], starts[case + uint64(1)]):
-                    u = fractions[e]
-                    add_pair(tally, base + entries[e], residual * u, curvature * u * u)
-            else:
-                for e in range(starts[case], starts[case + uint64(1)]):
-                    add_pair(tally, base + entries[e], residual, curvature)
-    size = uint64(design.radix**design.digits)
-    for tile in range(design.codes.shape[0]):
-        codes, corner = design.codes[tile], uint64(tile * TILE) * size
-        for v in range(count):
-            case = uint64(cases[first + v]) if gated else first + v
-            base = corner + regions[first + v] * stride if gated else corner
-            residual, curvature = residuals[v], curvatures[v]
-            for byte in range(uint64(TILE)):
-                add_pair(tally, base + byte * size + codes[case, byte], residual, curvature)
-    for column in range(design.soft_members.size):
-        soft, member = design.soft[column], design.soft_members[column]
-        if gated:
-            for v in range(count):
-                u, j = soft[cases[first + v]], regions[first + v] * design.n_members + member
-                slope[j] += residuals[v] * u
-                bend[j] += curvatures[v] * u * u
-        else:
-            residual = curvature = 0.0
-            for v in range(count):
-                residual += residuals[v] * soft[first + v]
-                curvature += curvatures[v] * soft[first + v] * soft[first + v]
-            slope[member] += residual
-            bend[member] += curvature
+    """Add the soft votes to the visits' partial scores, and those by their shares to the scores."""
+    first, lanes, m = gate.starts[start], uint64(LANES), uint64(cases.units.shape[0])
+    for v in range(uint64(parts.size // LANES)):
+        case, part = gate.cases[first + v], load(parts, v * lanes)
+        for column in range(uint64(cases.soft_members.size)):
+            member = gate.bands[first + v] * m + uint64(cases.soft_members[column])
+            part = plus(
+                part, times(load(weights, member * lanes), spread(cases.soft[column, case]))
+            )
+        store(parts, v * lanes, part)
+        scores[case - uint64(start)] += total(times(part, load(gate.shares, (first + v) * lanes)))
+
+
+@inner({"contract"})
+def _unblend(
+    cases: Cases,
+    gate: Gate,
+    start: int,
+    values: np.ndarray,
+    parts: np.ndarray,
+    bends: np.ndarray,
+    own: np.ndarray,
+    per_visit: np.ndarray,
+) -> None:
+    """The transpose of `_blend`. The partial scores give way to the visits' first derivatives."""
+    first, lanes, m = gate.starts[start], uint64(LANES), uint64(cases.units.shape[0])
+    for v in range(uint64(parts.size // LANES)):
+        case, shares = gate.cases[first + v], load(gate.shares, (first + v) * lanes)
+        residual = spread(values[RESIDUAL, case - uint64(start)])
+        if per_visit.size:
+            store(per_visit, (first + v) * lanes, times(residual, load(parts, v * lanes)))
+        slope = times(residual, shares)
+        bend = times(spread(values[CURVATURE, case - uint64(start)]), times(shares, shares))
+        store(parts, v * lanes, slope)
+        store(bends, v * lanes, bend)
+        for column in range(uint64(cases.soft_members.size)):
+            member = gate.bands[first + v] * m + uint64(cases.soft_members[column])
+            u = spread(cases.soft[column, case])
+            add_lanes(own, member, times(slope, u), times(bend, times(u, u)))
 
 
 @compiled()
 def sweep(
-    design: Arrays,
+    cases: Cases,
+    packed: Packed | None,
+    listed: Listed | None,
+    gate: Gate | None,
     signs: np.ndarray,
-    weights: np.ndarray,
+    q: np.ndarray,
     x: np.ndarray,
     fixed_intercept: float,
     mode: int,
@@ -266,75 +154,92 @@ def sweep(
     leads: bool,
 ) -> bool:
     """One thread's part of a pass, as `passes` describes. ``signs`` are the labels as -1 and 1."""
-    n, n_chunks, gated = design.n_cases, sums.shape[0], design.n_regions > 1
-    visit_starts, visit_cases, shares = design.visit_starts, design.visit_cases, design.visit_shares
-    table, tally = np.empty(design.table_size), np.empty(2 * design.table_size * (mode >= GRADIENT))
-    if passes.begin(counters, bell, leads, n_chunks):
-        _fill_table(design, x, table)
-    intercept = x[-1] if x.size > design.n_regions * design.n_members else fixed_intercept
-    block = _BLOCK if stride == 1 else WINDOW
-    case_values, visit_values = np.empty((4, min(_BLOCK, n))), np.empty((2, min(_BLOCK, n)))
-    scores, losses = case_values[SCORE], case_values[LOSS]
-    residuals, curvatures = case_values[RESIDUAL], case_values[CURVATURE]
+    n_chunks, k, m, units = sums.shape[0], cases.n_regions, cases.units.shape[0], cases.units
+    if not passes.begin(counters, bell, leads, n_chunks):
+        return passes.wait(counters, bell, leads, n_chunks)
+    weights, table = np.empty((k + -k % lanes_of(gate)) * m), np.empty(cases.table_size)
+    own, tally = np.empty(2 * weights.size), np.empty(2 * table.size)
+    lay_out(gate, x, k, m, cases.scale, weights)
+    if packed is not None:
+        by_code.fill(packed, gate, weights, units, table)
+    if listed is not None:
+        by_entry.fill(gate, weights, units, table)
+    intercept = x[-1] if x.size > k * m else fixed_intercept
+    block, values, room = (
+        _BLOCK if stride == 1 else WINDOW,
+        np.empty((4, _BLOCK + 8)),
+        np.empty((2, 0)),
+    )
 
     for _ in range(n_chunks):
-        chunk, beginning, end = passes.claim(counters, n_chunks, n)
+        chunk, beginning, end = passes.claim(counters, n_chunks, cases.n)
         if chunk >= n_chunks:
             break
-        slope, bend = sums[chunk, 0], sums[chunk, 1]
-        for j in range(tally.size):
-            tally[j] = 0.0
+        if mode >= GRADIENT:
+            passes.clear(own)
+            passes.clear(tally)
         for start in range(beginning, end, block * stride):
             stop = min(start + block, end)
-            count = stop - start
-            first = visit_starts[start] if gated else start
-            visits = (visit_starts[stop] if gated else stop) - first
-            if visits > visit_values.shape[1]:
-                visit_values = np.empty((2, visits))
-            parts, visit_bends = visit_values[0, :visits], visit_values[1, :visits]
-            _gather(design, x, table, first, parts)
-            block_cases, block_shares = visit_cases[first:], shares[first:]
-            if gated:
-                ends, visit = visit_starts[start + 1 :], uint64(0)
-                for i in range(count):
-                    total = 0.0
-                    while visit < uint64(ends[i] - first):
-                        total += block_shares[visit] * parts[visit]
-                        visit += uint64(1)
-                    scores[i] = design.scale * total + intercept
-            else:
-                for i in range(count):
-                    scores[i] = design.scale * parts[i] + intercept
-            block_weights, block_offset = weights[start:stop], design.offset[start:stop]
+            scores, offset = values[SCORE, : stop - start], cases.offset[start:stop]
+            for i in range(scores.size):
+                scores[i] = intercept
+            for i in range(offset.size * (mode != GRAM)):
+                scores[i] += offset[i]
+            if gate is None:
+                if packed is not None:
+                    by_code.gather(packed, table, start, scores)
+                if listed is not None:
+                    by_entry.gather(listed, table, start, scores)
+                _gather_soft(cases, weights, start, scores)
+            if gate is not None:
+                first = np.int64(gate.starts[start])
+                size = (np.int64(gate.starts[stop]) - first) * LANES
+                if size > room.shape[1]:
+                    room = np.empty((2, size))
+                parts, bends = room[0, :size], room[1, :size]
+                passes.clear(parts)
+                if packed is not None:
+                    by_code.gather_visits(packed, gate, table, first, parts)
+                if listed is not None:
+                    by_entry.gather_visits(listed, gate, table, m, start, stop, parts)
+                _blend(cases, gate, weights, start, parts, scores)
+
+            residuals, curvatures = (
+                values[RESIDUAL, : scores.size],
+                values[CURVATURE, : scores.size],
+            )
+            block_q = q[start:stop]
             if mode == GRAM:
-                for i in range(count):
-                    residuals[i], curvatures[i] = 0.25 * block_weights[i] * scores[i], 0.0
-            else:
-                for i in range(block_offset.size):
-                    scores[i] += block_offset[i]
-                if mode != SCORE:
-                    block_signs = signs[start:stop]
-                    _logistic(scores, block_signs, block_weights, losses, residuals, curvatures)
-                    slope[-1] += _dot(block_weights, losses)
+                for i in range(scores.size):
+                    values[LOSS, i], residuals[i], curvatures[i] = 0, block_q[i] * scores[i] / 4, 0
+            elif mode != SCORE:
+                _logistic(signs[start:stop], block_q, values, mode != CURVATURE)
             for row in range(per_case.shape[0]):
-                source = case_values[mode if mode < GRADIENT else RESIDUAL + row]
+                source = values[mode if mode < GRADIENT else RESIDUAL + row]
                 target = per_case[row, start:stop]
-                for i in range(count):
+                for i in range(scores.size):
                     target[i] = source[i]
             if mode < GRADIENT:
                 continue
-            slope[-2] += _sum(residuals[:count])
-            bend[-2] += _sum(curvatures[:count])
-            if gated:
-                for v in range(visits):
-                    case, share = uint64(block_cases[v] - start), block_shares[v]
-                    if per_visit.size:
-                        per_visit[first + v] = design.scale * parts[v] * residuals[case]
-                    parts[v], visit_bends[v] = residuals[case] * share, curvatures[case] * share**2
-            else:
-                parts, visit_bends = residuals[:count], curvatures[:count]
-            _scatter(design, first, parts, visit_bends, tally, slope, bend)
+
+            _add_totals(block_q, values, sums[chunk])
+            if gate is None:
+                if packed is not None:
+                    by_code.scatter(packed, start, residuals, curvatures, tally)
+                if listed is not None:
+                    by_entry.scatter(listed, start, residuals, curvatures, tally)
+                _scatter_soft(cases, start, residuals, curvatures, own)
+            if gate is not None:
+                _unblend(cases, gate, start, values, parts, bends, own, per_visit)
+                if packed is not None:
+                    by_code.scatter_visits(packed, gate, first, parts, bends, tally)
+                if listed is not None:
+                    by_entry.scatter_visits(listed, gate, m, start, stop, parts, bends, tally)
         if mode >= GRADIENT:
-            _fold_tally(design, tally, slope, bend)
+            if packed is not None:
+                by_code.fold(packed, gate, tally, units, own)
+            if listed is not None:
+                by_entry.fold(gate, tally, units, own)
+            read_out(gate, own, k, m, sums[chunk])
         passes.deliver(counters)
     return passes.wait(counters, bell, leads, n_chunks)

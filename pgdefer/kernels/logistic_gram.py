@@ -1,143 +1,185 @@
 """Weighted Gram matrices of chosen rows and columns of a two-class design matrix.
 
-Column k m is the intercept's, and ``kinds[digit, code]`` unpacks a vote.
-BLAS is not used: its threads spin for a while after each call, and take a core from the passes
-that follow.
+Column k m is the intercept's, and ``kinds[digit, code]`` unpacks a vote. BLAS is not used: its
+threads spin for a while after each call, and take a core from the passes that follow.
 """
 
 import numpy as np
 from numba import uint64
 
-from .compiler import VECTORISED, compiled
-from .logistic import TILE, Arrays
-from .machine import inner
+from .compiler import compiled
+from .listed import Listed
+from .logistic import Cases
+from .machine import LANES, inner, load, plus, spread, times, total
+from .packed import TILE, Packed
+from .passes import slots_of, symmetrise
+from .regions import Gate
 
 _ROWS_AT_ONCE = 128
 
 
 @inner()
-def _coded_votes(
-    design: Arrays, kinds: np.ndarray, case: int, members: np.ndarray, coded: np.ndarray
-) -> int:
-    """List a case's members and their coded votes u, and return how many there are."""
-    count, digits, packed = 0, design.digits, design.packed_members
-    codes, entries, fractions, units = design.codes, design.entries, design.fractions, design.units
-    if design.starts.size:
-        for e in range(design.starts[case], design.starts[case + 1]):
-            members[count] = entries[e] >> 1
-            coded[count] = fractions[e] if fractions.size else units[members[count], entries[e] & 1]
-            count += 1
-    for tile in range(codes.shape[0]):
-        for byte in range(codes.shape[2]):
-            code = codes[tile, case, byte]
-            for digit in range(uint64(max(min(digits, packed.size - count), 0))):
-                at = uint64(count)
-                members[at], coded[at] = packed[at], units[packed[at], kinds[digit, code]]
-                count += 1
-    for column in range(design.soft_members.size):
-        members[count], coded[count] = design.soft_members[column], design.soft[column, case]
-        count += 1
-    return count
-
-
-@inner(VECTORISED)
-def _add_products(columns: np.ndarray, gram: np.ndarray) -> None:
+def _add_products(columns: np.ndarray, size: int, gram: np.ndarray) -> None:
     """Add ``columns @ columns.T`` to the lower triangle, eight sums at a time."""
-    for i in range(0, columns.shape[0], 4):
+    for i in range(0, size, 4):
         a0, a1, a2, a3 = columns[i], columns[i + 1], columns[i + 2], columns[i + 3]
-        for j in range(0, i + 4, 2):
+        for j in range(0, min(i + 4, size), 2):
             b0, b1 = columns[j], columns[j + 1]
-            s00 = s10 = s20 = s30 = s01 = s11 = s21 = s31 = 0.0
-            for t in range(_ROWS_AT_ONCE):
-                s00, s01 = s00 + a0[t] * b0[t], s01 + a0[t] * b1[t]
-                s10, s11 = s10 + a1[t] * b0[t], s11 + a1[t] * b1[t]
-                s20, s21 = s20 + a2[t] * b0[t], s21 + a2[t] * b1[t]
-                s30, s31 = s30 + a3[t] * b0[t], s31 + a3[t] * b1[t]
-            for row, (left, right) in enumerate(((s00, s01), (s10, s11), (s20, s21), (s30, s31))):
-                gram[i + row, j] += left
-                gram[i + row, j + 1] += right
-
-
-@compiled()
-def _mirrored(lower: np.ndarray, size: int) -> np.ndarray:
-    symmetric = np.empty((size, size))
-    for i in range(size):
-        for j in range(i + 1):
-            symmetric[i, j] = symmetric[j, i] = lower[i, j]
-    return symmetric
+            s00 = s10 = s20 = s30 = s01 = s11 = s21 = s31 = spread(0.0)
+            for t in range(0, _ROWS_AT_ONCE, LANES):
+                u0, u1, u2, u3 = load(a0, t), load(a1, t), load(a2, t), load(a3, t)
+                v0, v1 = load(b0, t), load(b1, t)
+                s00, s01 = plus(s00, times(u0, v0)), plus(s01, times(u0, v1))
+                s10, s11 = plus(s10, times(u1, v0)), plus(s11, times(u1, v1))
+                s20, s21 = plus(s20, times(u2, v0)), plus(s21, times(u2, v1))
+                s30, s31 = plus(s30, times(u3, v0)), plus(s31, times(u3, v1))
+            lefts = total(s00), total(s10), total(s20), total(s30)
+            rights = total(s01), total(s11), total(s21), total(s31)
+            for row in range(min(4, size - i)):
+                if j <= i + row:
+                    gram[i + row, j] += lefts[row]
+                if j < i + row:
+                    gram[i + row, j + 1] += rights[row]
 
 
 @compiled()
 def gram_by_column(
-    design: Arrays, kinds: np.ndarray, cases: np.ndarray, weights: np.ndarray, chosen: np.ndarray
+    design: Cases,
+    packed: Packed,
+    gate: Gate | None,
+    kinds: np.ndarray,
+    cases: np.ndarray,
+    weights: np.ndarray,
+    chosen: np.ndarray,
 ) -> np.ndarray:
     """For dense votes: unpack the chosen columns of a few cases at a time, and multiply them."""
-    m, k, size = design.n_members, design.n_regions, chosen.size
+    m, k, size = design.units.shape[0], design.n_regions, chosen.size
     place = np.empty(m, np.intp)  # a packed member's digit, or -1 less a soft member's column
-    for digit in range(design.packed_members.size):
-        place[design.packed_members[digit]] = digit
+    for member in range(m):
+        place[member] = m  # has no votes
+    for digit in range(packed.members.size):
+        place[packed.members[digit]] = digit
     for column in range(design.soft_members.size):
         place[design.soft_members[column]] = -1 - column
-    padded = size + -size % 4
-    gram, columns = np.zeros((padded, padded)), np.zeros((padded, _ROWS_AT_ONCE + 8))
-    factors, rows = np.zeros((k + 1, _ROWS_AT_ONCE)), np.zeros(_ROWS_AT_ONCE, np.uint64)
-    codes, soft, stride = design.codes.ravel(), design.soft, design.codes.shape[1] * TILE
+    gram, columns = np.zeros((size, size)), np.zeros((size + -size % 4, _ROWS_AT_ONCE + 8))
+    factors, rows = np.zeros((k + LANES + 1, _ROWS_AT_ONCE)), np.empty(_ROWS_AT_ONCE, np.uint64)
     for start in range(0, cases.size, _ROWS_AT_ONCE):
         for t in range(_ROWS_AT_ONCE):
             case = rows[t] = cases[min(start + t, cases.size - 1)]
-            root = factors[k, t] = np.sqrt(weights[start + t]) if start + t < cases.size else 0.0
-            for region in range(k):
-                factors[region, t] = design.scale * root if k == 1 else 0.0
-            if k > 1:
-                for v in range(design.visit_starts[case], design.visit_starts[case + 1]):
-                    factors[design.visit_regions[v], t] = (
-                        design.scale * root * design.visit_shares[v]
-                    )
+            root = factors[-1, t] = np.sqrt(weights[start + t]) if start + t < cases.size else 0.0
+            factors[0, t] = design.scale * root
+            if gate is not None:
+                for region in range(k):
+                    factors[region, t] = 0.0
+                for v in range(np.int64(gate.starts[case]), np.int64(gate.starts[case + 1])):
+                    for lane in range(LANES):
+                        share = gate.shares[v * LANES + lane]
+                        factors[gate.bands[v] * LANES + lane, t] = design.scale * root * share
         for slot in range(size):
-            region, at = chosen[slot] // m, place[chosen[slot] % m]
+            region, member = divmod(chosen[slot], m)
+            target, factor = columns[slot], factors[-1 if region == k else region]
             if region == k:
                 for t in range(_ROWS_AT_ONCE):
-                    columns[slot, t] = factors[k, t]
-            elif at < 0:
+                    target[t] = factor[t]
+            elif place[member] < 0:
+                soft = design.soft[-1 - place[member]]
                 for t in range(_ROWS_AT_ONCE):
-                    columns[slot, t] = factors[region, t] * soft[-1 - at, rows[t]]
-            else:
-                byte, digit = divmod(at, design.digits)
-                corner = uint64(byte // TILE * stride + byte % TILE)
-                units = design.units[chosen[slot] % m]
+                    target[t] = factor[t] * soft[rows[t]]
+            elif place[member] < m:
+                byte, digit = divmod(place[member], packed.digits)
+                codes, within = packed.codes[byte // TILE], uint64(byte % TILE)
+                units, kind = design.units[member], kinds[digit]
                 for t in range(_ROWS_AT_ONCE):
-                    code = codes[corner + uint64(TILE) * rows[t]]
-                    columns[slot, t] = factors[region, t] * units[kinds[digit, code]]
-        _add_products(columns, gram)
-    return _mirrored(gram, size)
+                    target[t] = factor[t] * units[kind[codes[rows[t], within]]]
+        _add_products(columns, size, gram)
+    symmetrise(gram)
+    return gram
 
 
-@compiled()
+@inner()
+def _coded_votes(
+    design: Cases,
+    packed: Packed | None,
+    listed: Listed | None,
+    kinds: np.ndarray,
+    case: int,
+    members: np.ndarray,
+    coded: np.ndarray,
+) -> int:
+    """List a case's members and their coded votes u, and return how many there are."""
+    count, units = uint64(0), design.units
+    if listed is not None:
+        for e in range(listed.starts[case], listed.starts[case + uint64(1)]):
+            member, answer = listed.entries[e] >> uint64(1), listed.entries[e] & uint64(1)
+            members[count] = member
+            coded[count] = listed.coded[e] if listed.coded.size else units[member, answer]
+            count += uint64(1)
+    if packed is not None:
+        for byte in range(packed.codes.shape[0] * TILE):
+            code = packed.codes[byte // TILE, case, byte % TILE]
+            for digit in range(min(packed.digits, packed.members.size - np.int64(count))):
+                member = uint64(packed.members[count])
+                members[count], coded[count] = member, units[member, kinds[digit, code]]
+                count += uint64(1)
+    for column in range(design.soft_members.size):
+        members[count], coded[count] = design.soft_members[column], design.soft[column, case]
+        count += uint64(1)
+    return count
+
+
+@compiled({"contract"})
 def gram_by_row(
-    design: Arrays, kinds: np.ndarray, cases: np.ndarray, weights: np.ndarray, chosen: np.ndarray
+    design: Cases,
+    packed: Packed | None,
+    listed: Listed | None,
+    gate: Gate | None,
+    kinds: np.ndarray,
+    cases: np.ndarray,
+    weights: np.ndarray,
+    chosen: np.ndarray,
 ) -> np.ndarray:
     """For rows with few non-zero entries: list each row's, and add up their products."""
-    m, gated, size = design.n_members, design.n_regions > 1, chosen.size
-    # Entries that were not chosen go to a spare slot, which saves a branch.
-    slot_of = np.full(design.n_regions * m + 1, size, np.uint32)
-    for slot in range(size):
-        slot_of[chosen[slot]] = slot
-    gram, members, coded = np.zeros((size + 1, size + 1)), np.empty(m, np.uint32), np.empty(m)
-    slots, values = np.empty(size + 2, np.uint32), np.empty(size + 2)
+    m, size = uint64(design.units.shape[0]), uint64(chosen.size)
+    slot_of = slots_of(chosen, design.n_regions * design.units.shape[0] + 1)
+    gram, members, coded = np.zeros((chosen.size, chosen.size)), np.empty(m, np.uint64), np.empty(m)
+    slots, values = np.empty(chosen.size + 1, np.uint64), np.empty(chosen.size + 1)
     for t in range(cases.size):
-        case, root = cases[t], np.sqrt(weights[t])
-        n_votes, filled = _coded_votes(design, kinds, case, members, coded), uint64(0)
-        first, last = (
-            (design.visit_starts[case], design.visit_starts[case + 1]) if gated else (0, 1)
-        )
-        for v in range(first, last):
-            base = uint64(design.visit_regions[v] * m if gated else 0)
-            factor = root * design.scale * (design.visit_shares[v] if gated else 1.0)
-            for e in range(uint64(n_votes)):
-                slots[filled], values[filled] = slot_of[base + members[e]], factor * coded[e]
+        case, filled = uint64(cases[t]), uint64(0)
+        n_votes = _coded_votes(design, packed, listed, kinds, case, members, coded)
+        if gate is None:
+            for e in range(n_votes):
+                slots[filled], values[filled] = slot_of[members[e]], design.scale * coded[e]
                 filled += uint64(slots[filled] < size)
-        slots[filled], values[filled] = slot_of[-1], root
-        for a in range(filled + uint64(1)):
-            for b in range(a + uint64(1)):
-                gram[max(slots[a], slots[b]), min(slots[a], slots[b])] += values[a] * values[b]
-    return _mirrored(gram, size)
+        if gate is not None:
+            lanes = uint64(LANES)
+            for at in range(gate.starts[case] * lanes, gate.starts[case + uint64(1)] * lanes):
+                base, factor = (gate.bands[at // lanes] * lanes + at % lanes) * m, gate.shares[at]
+                for e in range(n_votes if factor else uint64(0)):
+                    slots[filled] = slot_of[base + members[e]]
+                    values[filled] = design.scale * factor * coded[e]
+                    filled += uint64(slots[filled] < size)
+        slots[filled], values[filled] = slot_of[-1], 1.0
+        filled += uint64(slots[filled] < size)
+        _add_pairs(slots, values, filled, weights[t], gram)
+    symmetrise(gram)
+    return gram
+
+
+@inner({"contract"})
+def _add_pairs(
+    slots: np.ndarray, values: np.ndarray, count: int, weight: float, gram: np.ndarray
+) -> None:
+    """Add each product once. Two rows go together, which halves the loads and the branches."""
+    one = uint64(1)
+    for a in range(one, count, uint64(2)):
+        upper, lower = gram[slots[a - one]], gram[slots[a]]
+        first, second = weight * values[a - one], weight * values[a]
+        for b in range(a):
+            slot, value = slots[b], values[b]
+            upper[slot] += first * value
+            lower[slot] += second * value
+        lower[slots[a]] += second * values[a]
+    if count & one:
+        row, last = gram[slots[count - one]], weight * values[count - one]
+        for b in range(count):
+            row[slots[b]] += last * values[b]

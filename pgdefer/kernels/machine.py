@@ -66,19 +66,6 @@ def _vector(builder: Any, kind: Any, values: list[Any]) -> Any:
     return vector
 
 
-def _fold(builder: Any, combine: Callable[[Any, Any], Any], vector: Any) -> Any:
-    low, high = (
-        builder.shuffle_vector(vector, vector, ir.VectorType(_INT, 2)(half))
-        for half in ([0, 1], [2, 3])
-    )
-    pair = combine(low, high)
-    return combine(*(builder.extract_element(pair, _INT(lane)) for lane in range(2)))
-
-
-def _larger(builder: Any, a: Any, b: Any) -> Any:
-    return builder.select(builder.fcmp_ordered(">", a, b), a, b)
-
-
 @_instruction(types.int64, types.Array, types.int64, types.int64)
 def fetch_add(builder: Any, counters: Any, index: Any, amount: Any) -> Any:
     """Atomically add to ``counters[index]``, and return what it held."""
@@ -117,6 +104,22 @@ def add_pair(builder: Any, tally: Any, index: Any, first: Any, second: Any) -> N
     builder.store(builder.fadd(builder.load(place, align=8), pair), place, align=8)
 
 
+@_instruction(types.void, types.Array, types.uint64, _lanes, _lanes)
+def add_lanes(builder: Any, tally: Any, index: Any, first: Any, second: Any) -> None:
+    """`add_pair`, for a tally with `LANES` floats in place of each one."""
+    for order, vector in enumerate([first, second]):
+        at = builder.add(builder.add(index, index), _WORD(order))
+        place = builder.gep(builder.bitcast(tally, _VECTOR.as_pointer()), [at])
+        summed = builder.fadd(builder.load(place, align=8), vector, flags=["contract"])
+        builder.store(summed, place, align=8)
+
+
+@_instruction(types.uint64, types.Array, types.uint64)
+def word_at(builder: Any, array: Any, index: Any) -> Any:
+    """Eight bytes from ``array[index]`` on, the first least significant."""
+    return builder.load(_place(builder, array, index, _WORD), align=1)
+
+
 @_instruction(_lanes, types.Array, types.uint64)
 def load(builder: Any, array: Any, index: Any) -> Any:
     """``array[index : index + LANES]``."""
@@ -149,16 +152,11 @@ def times(builder: Any, a: Any, b: Any) -> Any:
     return builder.fmul(a, b, flags=["contract"])
 
 
-@_instruction(_lanes, _lanes, _lanes)
-def larger(builder: Any, a: Any, b: Any) -> Any:
-    return _larger(builder, a, b)
-
-
 @_instruction(types.float64, _lanes)
 def total(builder: Any, vector: Any) -> Any:
-    return _fold(builder, builder.fadd, vector)
-
-
-@_instruction(types.float64, _lanes)
-def largest(builder: Any, vector: Any) -> Any:
-    return _fold(builder, lambda a, b: _larger(builder, a, b), vector)
+    low, high = (
+        builder.shuffle_vector(vector, vector, ir.VectorType(_INT, 2)(half))
+        for half in ([0, 1], [2, 3])
+    )
+    pair = builder.fadd(low, high)
+    return builder.fadd(*(builder.extract_element(pair, _INT(lane)) for lane in range(2)))

@@ -6,13 +6,16 @@ A pass works through unclaimed chunks of cases, as `threads.run_together` descri
 follow the weights in x, unless they are fixed. Only every ``stride``-th window of cases is read.
 
 Unless they are empty, ``per_case`` gets the mode's value for each case (for ``GRADIENT``, a row
-of residuals and a row of curvatures) and ``per_visit`` the loss's derivative in each membership.
+of residuals and a row of curvatures) and ``per_visit`` the loss's derivative in each share of
+the gate.
 
 Indices are unsigned wherever a loop is hot, since numba tests signed ones for wrap-around.
 """
 
 import numpy as np
+from numba import uint64
 
+from .certificate import box_gap
 from .compiler import VECTORISED, compiled
 from .machine import fetch_add, inner
 from .threads import CLAIMED, FINISHED, NUMBER
@@ -57,6 +60,31 @@ def wait(counters: np.ndarray, bell: np.ndarray, leads: bool, n_chunks: int) -> 
     return False
 
 
+@inner()
+def clear(array: np.ndarray) -> None:
+    for j in range(array.size):
+        array[j] = 0.0
+
+
+@compiled()
+def slots_of(chosen: np.ndarray, n_parameters: int) -> np.ndarray:
+    """Each parameter's place among those chosen. The rest share a spare one, to save a branch."""
+    slots = np.empty(n_parameters, np.uint64)
+    for j in range(n_parameters):
+        slots[j] = chosen.size
+    for slot in range(chosen.size):
+        slots[chosen[slot]] = slot
+    return slots
+
+
+@inner()
+def symmetrise(gram: np.ndarray) -> None:
+    """Complete a matrix to which each pair was added once, on either side of the diagonal."""
+    for a in range(uint64(gram.shape[0])):
+        for b in range(a):
+            gram[a, b] = gram[b, a] = gram[a, b] + gram[b, a]
+
+
 @compiled()
 def finish(
     sums: np.ndarray,
@@ -65,10 +93,12 @@ def finish(
     stride: int,
     x: np.ndarray,
     penalty: np.ndarray,
+    lower: np.ndarray,
+    upper: np.ndarray,
     gradient: np.ndarray,
     diagonal: np.ndarray,
-) -> float:
-    """Add the chunks in a fixed order, then the penalty, whose rows are price, ridge and prior."""
+) -> tuple[float, float]:
+    """f and the gap, from the chunks in a fixed order and the rows price, ridge and prior."""
     for chunk in range(1, sums.shape[0]):
         for row in range(2):
             for j in range(sums.shape[2]):
@@ -80,7 +110,7 @@ def finish(
         value += price * x[j] + 0.5 * ridge * away * away
         gradient[j] = stride * factor * sums[0, 0, j] + price + ridge * away
         diagonal[j] = stride * factor * factor * sums[0, 1, j] + ridge
-    return value
+    return value, box_gap(x, gradient, lower, upper, penalty[1])
 
 
 @compiled(VECTORISED)

@@ -7,120 +7,132 @@ An intercept's vector is a point, like a vote's under the identity table.
 import numpy as np
 from numba import uint64
 
-from .compiler import VECTORISED, compiled
-from .machine import inner
-from .softmax import BLOCK, Arrays, Block, first_vector, new_block, normalise, score
+from . import vectors
+from .compiler import compiled
+from .listed import Listed
+from .machine import LANES, inner, load, minus, plus, spread, store, times, total
+from .passes import slots_of, symmetrise
+from .regions import Gate, lanes_of, lay_out
+from .softmax import Sizes, normalise, start_scores
+from .vectors import BLOCK, PITCH, Lists, Vectors
+
+_SLOT, _ROW = range(2)
+_FACTOR, _MEAN = range(2)
 
 
 @inner()
-def _list_chosen(
-    design: Arrays,
-    block: Block,
-    t: int,
+def _pick(
+    sizes: Sizes,
+    gate: Gate | None,
+    lists: Lists,
+    case: int,
+    run: int,
     slot_of: np.ndarray,
-    listed: np.ndarray,
+    picked: np.ndarray,
     factors: np.ndarray,
+    count: int,
 ) -> int:
-    """Case t's chosen parameters: in ``listed`` each one's slot, row and whether it is a point."""
-    case, count, spare = np.int64(block.cases[t]), uint64(0), uint64(factors.size - 1)
-    gated, middle = design.n_regions > 1, first_vector(design, block, t)
-    first, end = (design.visit_starts[case], design.visit_starts[case + 1]) if gated else (0, 1)
-    for v in range(first, end):
-        base = uint64(design.visit_regions[v] * design.n_members if gated else 0)
-        factor = design.scale * (design.visit_shares[v] if gated else 1.0)
-        for e in range(block.ends[t], block.ends[t + 1]):
-            listed[0, count], listed[1, count] = slot_of[base + block.members[e]], block.rows[e]
-            listed[2, count], factors[count] = e < middle, factor
-            count += uint64(listed[0, count] < spare)
-    for c in range(1, design.n_classes):
-        listed[0, count], listed[1, count] = slot_of[block.weights.size + c - 1], c
-        listed[2, count], factors[count] = 1, 1.0
-        count += uint64(listed[0, count] < spare)
+    """Append the chosen parameters of one run of the lists, and return the new count."""
+    spare, lanes = uint64(factors.size - 1), uint64(lanes_of(gate))
+    first, end = uint64(0), uint64(1)
+    if gate is not None:
+        first, end = gate.starts[case] * lanes, gate.starts[case + uint64(1)] * lanes
+    for at in range(first, end):
+        base, factor = uint64(0), sizes.scale
+        if gate is not None:
+            base = (gate.bands[at // lanes] * lanes + at % lanes) * uint64(sizes.n_members)
+            factor *= gate.shares[at]
+        if factor:
+            for e in range(lists.bounds[run], lists.bounds[run + 1]):
+                slot = picked[_SLOT, count] = slot_of[base + lists.members[e]]
+                picked[_ROW, count], factors[count] = lists.rows[e], factor
+                count += uint64(slot < spare)
     return count
 
 
-@inner(VECTORISED)
+@inner({"contract"})
 def _add_case(
-    design: Arrays,
+    table: np.ndarray,
     shares: np.ndarray,
     weight: float,
-    listed: np.ndarray,
-    factors: np.ndarray,
+    picked: np.ndarray,
+    values: np.ndarray,
+    n_points: int,
     count: int,
-    work: np.ndarray,
+    centred: np.ndarray,
     gram: np.ndarray,
 ) -> None:
-    """Add each pair's covariance once, in the row of the later one."""
-    n_classes, vectors = uint64(design.n_classes), design.vectors
-    slots, rows, is_point = listed[0], listed[1], listed[2]
-    means, line = work[-1], work[-2]
-    # work[c, a] = weight * p_c * factor_a * (u_ac - mean_a)
-    for a in range(count):
-        if is_point[a]:
-            means[a] = factors[a] * shares[rows[a]]
-        else:
-            mean = 0.0
-            for c in range(n_classes):
-                mean += shares[c] * vectors[rows[a] + c]
-            means[a] = factors[a] * mean
-    for c in range(n_classes):
-        share, target = -weight * shares[c], work[c]
-        for a in range(count):
-            target[a] = share * means[a]
-    for a in range(count):
-        if is_point[a]:
-            work[rows[a], a] += weight * means[a]
-        else:
-            for c in range(n_classes):
-                work[c, a] += weight * factors[a] * shares[c] * vectors[rows[a] + c]
-
-    in_order = True
-    for a in range(count):
-        end, target, factor = a + uint64(1), gram[slots[a]], factors[a]
-        in_order &= slots[a] == a
-        if is_point[a]:
-            source = work[rows[a]]
-        else:
-            source = line
-            for b in range(end):
-                line[b] = 0.0
-            for c in range(n_classes):
-                u, part = vectors[rows[a] + c], work[c]
-                for b in range(end):
-                    line[b] += u * part[b]
-        if in_order:
-            for b in range(end):
-                target[b] += factor * source[b]
-        else:
-            for b in range(end):
-                target[slots[b]] += factor * source[b]
+    """Add each pair's covariance once, in the row of the later one. The points come first."""
+    slots, rows, factors, means = picked[_SLOT], picked[_ROW], values[_FACTOR], values[_MEAN]
+    width, lanes, one = uint64(shares.size), uint64(LANES), uint64(1)
+    for a in range(n_points):
+        means[a] = factors[a] * shares[rows[a]]
+        target, own, answer = gram[slots[a]], weight * means[a], rows[a]
+        for b in range(a + one):
+            target[slots[b]] += own * (factors[b] * np.float64(rows[b] == answer) - means[b])
+    for a in range(n_points, count):
+        # centred_c = weight * factor * p_c (u_c - mean u)
+        sums = spread(0.0)
+        for c in range(uint64(0), width, lanes):
+            sums = plus(sums, times(load(shares, c), load(table, rows[a] + c)))
+        mean, factor, target = spread(total(sums)), spread(weight * factors[a]), gram[slots[a]]
+        for c in range(uint64(0), width, lanes):
+            away = minus(load(table, rows[a] + c), mean)
+            store(centred, c, times(times(factor, load(shares, c)), away))
+        leading = load(centred, 0)
+        for b in range(n_points, a + one):
+            sums, c = times(leading, load(table, rows[b])), lanes
+            while c < width:
+                sums, c = plus(sums, times(load(centred, c), load(table, rows[b] + c))), c + lanes
+            target[slots[b]] += factors[b] * total(sums)
+        for b in range(n_points):
+            target[slots[b]] += factors[b] * centred[rows[b]]
 
 
 @compiled()
 def gram(
-    design: Arrays, x: np.ndarray, cases: np.ndarray, weights: np.ndarray, chosen: np.ndarray
+    sizes: Sizes,
+    listed: Listed,
+    others: Vectors,
+    gate: Gate | None,
+    x: np.ndarray,
+    with_offset: bool,
+    cases: np.ndarray,
+    q: np.ndarray,
+    chosen: np.ndarray,
 ) -> np.ndarray:
-    """The weighted sum of the cases' Hessians at x, or at equal probabilities if x is empty."""
-    size, n_weights = chosen.size, design.n_regions * design.n_members
-    block = new_block(design, x if x.size else np.zeros(n_weights))
-    slot_of = np.empty(n_weights + design.n_classes - 1, np.uint64)
-    for j in range(slot_of.size):
-        slot_of[j] = size
-    for slot in range(size):
-        slot_of[chosen[slot]] = slot
-    listed, factors = np.empty((3, size + 1), np.uint64), np.empty(size + 1)
-    sums, work = np.zeros((size, size)), np.empty((design.n_classes + 2, size))
+    """The sum of these cases' Hessians at x, with weights q."""
+    n_classes, k, m, size = sizes.n_classes, sizes.n_regions, sizes.n_members, chosen.size
+    weights, lists = (
+        np.empty((k + -k % lanes_of(gate)) * m),
+        vectors.new_lists(others, listed, n_classes),
+    )
+    lay_out(gate, x, k, m, sizes.scale, weights)
+    slot_of, scores = slots_of(chosen, k * m + n_classes - 1), np.empty(n_classes * PITCH)
+    picked, values = np.empty((2, size + 1), np.uint64), np.empty((2, size + 1))
+    sums, per_case, centred = (
+        np.zeros((size, size)),
+        np.zeros((5, BLOCK)),
+        np.empty(n_classes + LANES),
+    )
+    n_intercepts = uint64(0)
+    for c in range(1, n_classes):
+        slot = picked[_SLOT, n_intercepts] = slot_of[k * m + c - 1]
+        picked[_ROW, n_intercepts], values[_FACTOR, n_intercepts] = c, 1.0
+        n_intercepts += uint64(slot < uint64(size))
     for start in range(0, cases.size, BLOCK):
-        count = min(BLOCK, cases.size - start)
-        for t in range(count):
-            block.cases[t] = cases[start + t]
-        score(design, block, count, design.offset.size > 0 and x.size > 0, True)
-        normalise(block, count)
-        for t in range(count):
-            shares = block.scores[t * block.intercepts.size :]
-            filled = _list_chosen(design, block, t, slot_of, listed, factors)
-            _add_case(design, shares, weights[start + t], listed, factors, filled, work, sums)
-    for a in range(size):
-        for b in range(a):
-            sums[a, b] = sums[b, a] = sums[a, b] + sums[b, a]
+        block = cases[start : start + BLOCK]
+        start_scores(sizes, x, block.size, scores)
+        vectors.enlist(sizes, listed, others, gate, weights, block, True, lists)
+        vectors.gather(n_classes, others, lists, block, with_offset, scores)
+        normalise(n_classes, block.size, scores, per_case)
+        vectors.transpose(n_classes, block.size, scores, lists)
+        for t in range(block.size):
+            case, factors, shares = block[t], values[_FACTOR], lists.by_case[t]
+            points = _pick(sizes, gate, lists, case, 2 * t, slot_of, picked, factors, n_intercepts)
+            count = _pick(sizes, gate, lists, case, 2 * t + 1, slot_of, picked, factors, points)
+            _add_case(
+                others.table, shares, q[start + t], picked, values, points, count, centred, sums
+            )
+    symmetrise(sums)
     return sums

@@ -111,7 +111,8 @@ def model(problem: Problem) -> tuple[Any, Any]:
     w, b = x[: k * m], slice(k * m, None)
     objective = q[q > 0] @ losses + np.outer(problem.cost_weight @ phi, problem.costs).ravel() @ w
     if problem.ridge.any():
-        objective += np.tile(problem.ridge / 2, k) @ cp.square(w - problem.prior.ravel())
+        ridge = np.broadcast_to(problem.ridge, (k, m)).ravel()
+        objective += ridge / 2 @ cp.square(w - problem.prior.ravel())
     box = [w >= 0, w <= 1]
     if problem.learns_intercept:
         bound = 20 + problem.scale * (problem.votes.per_case.max() + m - problem.votes.shape[1])

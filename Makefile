@@ -2,13 +2,20 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 
-.PHONY: verify test lint proofs benchmarks
+.PHONY: verify test test-torch lint proofs benchmarks
 
 verify: $(VENV)/.installed
 	$(BIN)/pgdefer verify
 
 test: $(VENV)/.installed
 	$(BIN)/pytest -q -n 2
+
+# TORCH names the build to install, if the newest is not the one that you want.
+TORCH ?= torch
+test-torch: $(VENV)/.installed
+	$(BIN)/pip install --quiet "$(TORCH)" --editable ".[torch]"
+	$(BIN)/python -c "import torch"
+	$(BIN)/pytest -q tests/test_neural*.py
 
 lint: $(VENV)/.installed
 	$(BIN)/ruff check .

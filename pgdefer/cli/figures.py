@@ -48,15 +48,11 @@ def convergence(verification: Verification) -> Figure:
             label=f"its bound, {formulas[method]}",
         )
     if late := verification.contraction:
-        steps = np.geomspace(late.step / 20, late.step, 100)
-        left = late.predicted ** (late.step - steps)
+        last_steps = np.geomspace(late.step / 20, late.step, 100)
+        left = late.predicted ** (late.step - last_steps)
         shown = left > late.excess  # so that the line stays under 1
-        axes.plot(
-            steps[shown],
-            late.excess / left[shown],
-            "k:",
-            label=r"pgd's last rate, $(1 - \mu/L)^{2T}$",
-        )
+        label = r"pgd's last rate, $(1 - \mu/L)^{2T}$"
+        axes.plot(last_steps[shown], late.excess / left[shown], "k:", label=label)
     axes.set(xlabel="step $T$", ylabel=r"$f(x_T) - f^*$, cut off at rounding error")
     axes.set_title("Suboptimality and its bounds")
     if any(audit.observed.size for audit in verification.audits.values()):

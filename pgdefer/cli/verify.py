@@ -84,10 +84,9 @@ def _problem(arguments: Namespace) -> tuple[Problem, str]:
         )
     if gold.size < table.labels.size:
         note(f"{table.labels.size - gold.size:,} cases without a true label are set aside.")
-    classifier = None if table.classifier is None else table.classifier[gold]
-    return Problem(
-        table.votes.take(gold), table.labels[gold], classifier, **options
-    ), arguments.file
+    for name, per_case in ("classifier", table.classifier), ("sample_weight", table.weights):
+        options[name] = None if per_case is None else per_case[gold]
+    return Problem(table.votes.take(gold), table.labels[gold], **options), arguments.file
 
 
 def _report(problem: Problem, found: Verification) -> dict[str, Any]:

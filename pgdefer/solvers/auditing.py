@@ -108,7 +108,7 @@ def audit(
         raise ValueError("this objective has no L of its own: give one as smoothness")
     smoothness = checks.as_number(smoothness, "smoothness")
 
-    rows, starts = [], []
+    rows, starts = list[Floats](), list[float]()
     for run in _runs(iterates):
         points = (_feasible(problem, x, step) for step, x in enumerate(run))
         if (start := next(points, None)) is None:
@@ -122,7 +122,7 @@ def audit(
         if rows and row.size != rows[0].size:
             raise ValueError(f"run {len(rows)} has {row.size} iterates, and run 0 {rows[0].size}")
         rows.append(np.minimum.accumulate(row) if best_so_far else row)
-        starts.append(np.linalg.norm(start - best.x) + doubt)
+        starts.append(float(np.linalg.norm(start - best.x)) + doubt)
     radius = float(np.sqrt(np.mean(np.square(starts))))
     slack = 0.0 if measure == "distance" else rounding(best.value)
     return Audit.of(np.array(rows)[:, 1:], rate, smoothness, radius, slack)

@@ -89,8 +89,8 @@ class Minibatches:
 
     def _gradient(self, x: Floats, batch: _Batch) -> Floats:
         row, column, entry, constants, targets = batch
-        scores = np.bincount(row, entry * x[column], constants.size).reshape(constants.shape)
-        scores = scores + constants
+        products = np.bincount(row, entry * x[column], constants.size)
+        scores = constants + products.reshape(constants.shape)
         if self._width == 1:
             probabilities = (1 + np.tanh(scores / 2)) / 2
         else:

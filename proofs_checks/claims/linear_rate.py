@@ -50,7 +50,9 @@ def the_rest_contract(power: int = 2) -> bool:
     mu, error = sp.symbols("mu e", positive=True)
     f = mu * error**2 / 2
     shrinks = f.subs(error, error - f.diff(error)) / f
-    return contraction() and equal(shrinks, bounds.pgd_distance(mu)(sp.Rational(power, 2), 1, 1))
+    return bool(contraction()) and equal(
+        shrinks, bounds.pgd_distance(mu)(sp.Rational(power, 2), 1, 1)
+    )
 
 
 def _beside_prediction(ratio: Callable[[Problem, Floats], float]) -> list[float]:

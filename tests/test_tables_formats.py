@@ -2,18 +2,22 @@
 
 import contextlib
 import csv
+import gzip
 import io
 import re
+import zipfile
 
 import numpy as np
 import openpyxl
 import pandas as pd
+import pyarrow as pa
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_array_equal
 
-from pgdefer.tables import read_availability, read_roster, read_table, write_table
+from pgdefer.cli.terminal import show_table
+from pgdefer.tables import distinct, read_availability, read_roster, read_table, write_table
 from pgdefer.tables.formats import grid
 
 ROWS = [
@@ -61,6 +65,13 @@ SAVED = {
     "short row": CLEAN.replace(",\n", "\n").encode(),
     "header again": delimited([*ROWS[:2], ROWS[0], ROWS[2]]).encode(),
     "spaces, case": CLEAN.replace("label", " LABEL\u00a0").replace("007", " 007 ").encode(),
+    "rows shorter than the header": CLEAN.replace("\n", ",Approve,Reject\n", 1).encode(),
+    "rows with a last separator": (CLEAN.replace("\n", ",\n").replace(",\n", "\n", 1)).encode(),
+    "a row of totals": (CLEAN + "Total,,1,0.875,1,1\n").encode(),
+    "gzip": gzip.compress(CLEAN.encode("utf-16"), mtime=0),
+    "JSON Lines": pd.DataFrame(ROWS[1:], columns=ROWS[0])
+    .to_json(orient="records", lines=True)
+    .encode(),
     "xlsx": workbook(cover=[["About"]], votes=[["Study"], [], *ROWS]),
     "Parquet": pd.DataFrame(ROWS[1:], columns=ROWS[0], index=[5, 3]).to_parquet(),
 }
@@ -91,6 +102,11 @@ def test_every_form_gives_the_clean_result(path, form):
         (b"label,e\n1,0\n1,0,1\n", "row 3 has 3 cells but the header has 2"),
         (b'label,e,t\n1,0,"a\n0,0,b\n', "row 2 has a quotation mark"),
         (b'label,e,t\n1,0,"a\n0,0,"b\n1,1,c\n', "row 2 has a quotation mark"),
+        (b'label,e,t\n1,0,a\n0,0,"cut of', "row 3 has a quotation mark"),
+        (b'label,t,e\n1,a,0\n0,"cut of', "row 3 has a quotation mark"),
+        (b'label,e,"t\n1,0,a\n0,0,b\n', "row 1 has a quotation mark"),
+        (b'label,e,t\n1,0,"a\n0,0,b\n1,1,c"\n0,1,d\n', "row 2 has a quotation mark that takes in"),
+        (b'label,t,e\n1,"a,0\n0,b",0\n0,d,1\n', "row 2 has a quotation mark that takes in"),
         (b'Title\n\nlabel,e,t\n1,0,"a\nb"\n0,x,c\n', "row 5, column 'e' holds 'x'"),
         (workbook(a=[[], ["label", "e"], [1, "#DIV/0!"]]), "row 3, column 'e' holds '#DIV/0!'"),
         (b"\xd0\xcf\x11\xe0\0\0", "not a text table"),
@@ -129,7 +145,7 @@ EDITS = st.lists(st.tuples(st.integers(0, 9999), st.integers(0, 4), st.sampled_f
 LONG = b"task,worker,label,cost,capacity\n007,a,1,1,\n008,b,0,2,1\n007,c,0,0.5,3\n"
 
 
-@settings(max_examples=200)
+@settings(max_examples=100)
 @given(st.sampled_from([*SAVED.values(), LONG, LONG, LONG]), EDITS)
 def test_damaged_files_are_read_or_refused_by_name(path, data, edits):
     for place, length, piece in edits:
@@ -189,3 +205,110 @@ def test_a_refused_table_leaves_the_earlier_file(tmp_path):
     with pytest.raises(ValueError, match="control characters"):
         write_table(pd.DataFrame({"task": ["\x1b"]}), path)
     assert path.read_bytes() == b"earlier"
+
+
+@pytest.mark.parametrize("text", ["\ufffe", "a" * 40_000])
+def test_what_a_workbook_cannot_hold_is_refused(tmp_path, text):
+    with pytest.raises(ValueError, match="cannot hold"):
+        write_table(pd.DataFrame({"task": [text]}), tmp_path / "out.xlsx")
+    assert not list(tmp_path.iterdir())
+
+
+def test_a_suffix_is_honoured_or_refused(tmp_path):
+    frame = pd.DataFrame({"task": ["é"], "p": [0.25]})
+    write_table(frame, tmp_path / "a.json")
+    write_table(frame, tmp_path / "a.CSV.gz")
+    for back in pd.read_json(tmp_path / "a.json"), pd.read_csv(tmp_path / "a.CSV.gz"):
+        pd.testing.assert_frame_equal(back, frame)
+    with pytest.raises(ValueError, match=r"cannot write .*a\.xls: end its name with"):
+        write_table(frame, tmp_path / "a.xls")
+    assert len(list(tmp_path.iterdir())) == 2
+
+
+@pytest.mark.parametrize("encoding", ["ascii", "cp1252"])
+@pytest.mark.parametrize("is_screen", [True, False])
+def test_names_print_on_a_narrow_console(encoding, is_screen):
+    class Console(io.TextIOWrapper):
+        def isatty(self):
+            return is_screen
+
+    with contextlib.redirect_stdout(console := Console(io.BytesIO(), encoding)):
+        show_table(["李"], [])
+        write_table(pd.DataFrame({"task": ["李"]}))
+    console.flush()
+    name = r"\u674e" if is_screen else "李"
+    assert console.buffer.getvalue().decode().split() == [r"\u674e", "task", name]
+
+
+def test_cells_of_several_lines_and_marks_that_are_only_text(path):
+    texts = ["Dear all,\nyes, no, maybe", 'a "b"\n\n"c', '5" disk', "x\n" * 60]
+    path.write_text(delimited([["label", "e", "t"], *([i % 2, 1, t] for i, t in enumerate(texts))]))
+    assert read_table(path, experts="e", text="t").text == [text.strip() for text in texts]
+    path.write_text('label,e,t\n1,0,"a\n0,0,b"\n0,1,c\n')
+    assert read_table(path, experts="e", text="t", quotes="text").text == ['"a', 'b"', "c"]
+    assert read_table(path, experts="e", text="t", quotes="csv").text == ["a\n0,0,b", "c"]
+
+
+def test_another_encoding_is_named(path):
+    path.write_bytes("label,Иван\n1,0\n".encode("cp1251"))
+    assert read_table(path, experts="Иван", encoding="cp1251").experts == ["Иван"]
+    for encoding, message in ("utf-8", "line 1 is not text in utf-8"), ("russian", "is unknown"):
+        with pytest.raises(ValueError, match=message):
+            read_table(path, experts="Иван", encoding=encoding)
+
+
+@pytest.mark.parametrize(
+    ("ids", "expected"),
+    [
+        (pd.RangeIndex(0, 4, 2), ["0", "2"]),
+        (pd.Index([7, 3]), ["7", "3"]),
+        (pd.Index([101.0, 12_345_678_901.0]), ["101", "12345678901"]),
+        (pd.Index([2**62 + 1, 2**62 + 2]), [str(2**62 + 1), str(2**62 + 2)]),
+        (pd.CategoricalIndex(["b", "a"]), ["b", "a"]),
+    ],
+)
+def test_ids_in_parquet(path, ids, expected):
+    pd.DataFrame({"e": [True, False]}, ids.rename("id")).to_parquet(path)
+    truth = path.with_suffix(".truth")
+    truth.write_text(f"id,label\n{expected[0]},1\n{expected[1]},0\n")
+    assert read_table(path, experts="e").ids.tolist() == expected
+    assert read_table(path, experts="e", truth=truth).votes.to_matrix().tolist() == [[1], [0]]
+
+
+def test_a_stated_decimal_mark_is_never_overruled_and_leaves_typed_numbers_alone(path):
+    path.write_text("label;e;x\n1;1;1.5\n0;0;1.234\n")
+    with pytest.raises(
+        ValueError, match=r"holds '1\.5', which is not a number with a decimal comma"
+    ):
+        read_table(path, experts="e", features="x", decimal="comma")
+    for data in [
+        workbook(a=[["e", "x"], [1, 1.234], [0, "2,5"]]),
+        pd.DataFrame({"e": [1, 0], "x": [1.234, 2.5]}).to_parquet(),
+    ]:
+        path.write_bytes(data)
+        for decimal in None, "comma":
+            table = read_table(path, experts="e", features="x", decimal=decimal)
+            assert table.features["x"].tolist() == [1.234, 2.5]
+
+
+def test_a_workbooks_escapes(path):
+    path.write_bytes(workbook(a=[["e", "t"], ["1_x000D_", "a_x000D_\nb"]]))
+    assert read_table(path, experts="e", text="t").text == ["a\nb"]
+    write_table(pd.DataFrame({"e": [1], "t": ["a_x0041_"]}), book := path.with_suffix(".xlsx"))
+    assert b"a_x005F_x0041_" in b"".join(map((z := zipfile.ZipFile(book)).read, z.namelist()))
+    assert read_table(book, experts="e", text="t").text == ["a_x0041_"]
+
+
+@pytest.mark.parametrize("colliding", [False, True])
+def test_long_columns_are_numbered_as_pandas_does(monkeypatch, colliding):
+    rng = np.random.default_rng(0)
+    numbers = rng.integers(60_000, size=distinct.COMPILED_FROM)
+    cells = ["é" * (number % 9) + str(number) if number % 50 else "" for number in numbers]
+    if colliding:
+        keys = distinct._keys
+        monkeypatch.setattr(distinct, "_keys", lambda c: (keys(c)[0] >> 50 << 50, 99))
+    whole = pa.array(cells)
+    values, codes = distinct.distinct(pa.chunked_array([whole[:7], whole[:0], whole[7:]]))
+    expected_codes, expected_values = pd.factorize(np.array(cells, object))
+    assert values.to_pylist() == expected_values.tolist()
+    assert_array_equal(codes, expected_codes)

@@ -63,7 +63,7 @@ def read_answers(
     waiting = np.empty(0, np.intp)
     if ballots.case is not None and ballots.worker is not None:
         signed = ballots.worker >= 0
-        listed = ballots.case[signed] * shape[1] + place[ballots.worker[signed]]
+        listed = ballots.case[signed].astype(np.intp) * shape[1] + place[ballots.worker[signed]]
         waiting = np.setdiff1d(listed, case * shape[1] + place[expert])
     votes = Votes.from_triples(case, place[expert], vote, shape, n_classes=len(classes))
     return Answers(votes, list(places), np.divmod(waiting, max(shape[1], 1)), sheet.notes)

@@ -48,11 +48,12 @@ class Cases:
             return cells
         codes, case = cells.codes[0], source.case
         empty = cells.blank if blank_only else cells.missing
-        filled = np.flatnonzero(~empty[codes] & (case >= 0))
-        chosen = np.full(len(self) + 1, -1)
-        for rows in np.arange(case.size), filled:
-            chosen[case[rows[::-1]]] = rows[::-1]  # The first of several is written last.
-        differs = filled[codes[filled] != codes[chosen[case[filled]]]]
+        filled = ~empty[codes] & (case >= 0)
+        chosen, rows = np.full(len(self) + 1, -1, np.int32), np.arange(case.size, dtype=np.int32)
+        chosen[case[::-1]] = rows[::-1]  # The first of several is written last.
+        if not filled.all():
+            chosen[case[filled][::-1]] = rows[filled][::-1]
+        differs = np.flatnonzero(filled & (codes != codes[chosen][case]))
         if differs.size:
             meaning, _ = pd.factorize(pd.Series(meanings(cells.texts), dtype=object))
             differs = differs[meaning[codes[differs]] != meaning[codes[chosen[case[differs]]]]]
@@ -100,7 +101,9 @@ def find_cases(
                 _own_ids(ballots, layout.task, options), Source(ballots, None)
             ), layout.task
         tasks = read_tasks(ballots, layout.task)
-        return Cases(tasks.values, Source(ballots, tasks.codes[0].astype(np.intp))), layout.task
+        return Cases(
+            tasks.values, Source(ballots, tasks.codes[0].astype(np.int32, copy=False))
+        ), layout.task
 
     fix = "name the column that joins the two tables with --id"
     task = layout.task or ballots.require("id", fix)
@@ -112,7 +115,7 @@ def find_cases(
         ids, rows = _row_numbers(truth), None
     else:
         tasks = read_tasks(truth, own or truth.require("task", f"call it task, or {fix}"))
-        ids, rows = tasks.values, tasks.codes[0].astype(np.intp)
+        ids, rows = tasks.values, tasks.codes[0].astype(np.int32, copy=False)
         if len(ids) < rows.size:
             truth.note_rows(pd.Index(rows).duplicated(), "skipped {} repeating a task")
         elif (np.diff(rows) > 0).all():
@@ -156,7 +159,7 @@ def match_tasks(
             f"set aside {counted(len(others), 'task')} {why}, in "
             f"{counted(tasks.counts[strange].sum(), 'row')} (first: {quoted(others[0].as_py())})."
         )
-    return places.take(tasks.codes[0]), others if why is None else others[:0]
+    return places.astype(np.int32)[tasks.codes[0]], others if why is None else others[:0]
 
 
 def _row_numbers(sheet: Sheet) -> pa.StringArray:

@@ -69,7 +69,10 @@ class Cells:
 
     @cached_property
     def counts(self) -> Indices:
-        return np.bincount(self.codes.ravel(), minlength=len(self.values))
+        counts, codes = np.zeros(len(self.values), np.intp), self.codes.ravel()
+        for part in np.split(codes, range(0, codes.size, max(2**16, counts.size))):
+            counts += np.bincount(part, minlength=counts.size)  # In parts, as it copies them.
+        return counts
 
     def look_up(self, table: dict[Meaning, int]) -> Floats:
         """Each value's entry in the table, or NaN. Soft votes may be millions, words are few."""

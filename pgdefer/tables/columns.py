@@ -97,4 +97,4 @@ def _merge(column: Cells, keys: Sequence[object], spelled: list[str]) -> tuple[I
             f"merged {counted(len(others), 'spelling')} in column {quoted(column.names[0])} "
             f"(first: {quoted(others[0][0])} into {quoted(others[0][1])})."
         )
-    return merged.take(column.codes[0]), names
+    return merged.astype(np.int32)[column.codes[0]], names

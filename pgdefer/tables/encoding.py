@@ -8,6 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from ..core.checks import Floats
+from .distinct import distinct
 from .spelling import FORMULA_START
 
 _EDGES = "".join(c for c in map(chr, range(0x3001)) if c.isspace()) + "\ufeff\u200b"
@@ -38,17 +39,17 @@ def encode(column: Any, escaped: bool = False) -> Encoded:
         return blank(len(column))
     if pa.types.is_float16(column.type) or pa.types.is_decimal(column.type):
         column = column.cast(pa.float64())
-    found = pc.dictionary_encode(column, null_encoding="encode")
-    found = found.combine_chunks() if isinstance(found, pa.ChunkedArray) else found
-    distinct, codes = found.dictionary, found.indices.to_numpy()
-    stored = np.full(len(distinct), np.nan)
-    if pa.types.is_floating(distinct.type) or pa.types.is_integer(distinct.type):
-        stored = distinct.to_numpy(zero_copy_only=False).astype(float)
-    values = _as_text(distinct, stored)
+    if column.type == pa.large_string():
+        column = column.cast(pa.string())
+    found, codes = distinct(column)
+    stored = np.full(len(found), np.nan)
+    if pa.types.is_floating(found.type) or pa.types.is_integer(found.type):
+        stored = found.to_numpy(zero_copy_only=False).astype(float)
+    values = _as_text(found, stored)
     clean = pc.utf8_trim(values, _EDGES)
     if escaped and pc.any(pc.starts_with(clean, "'")).as_py():
         clean = pc.replace_substring_regex(clean, f"^'({FORMULA_START})", r"\1")
-    if distinct.type == pa.string() and not distinct.null_count and clean.equals(values):
+    if found.type == pa.string() and not found.null_count and clean.equals(values):
         return Encoded(values, stored, codes)
     values, stored, (codes,) = _merged([Encoded(clean, stored, codes)])
     return Encoded(values, stored, codes)
@@ -66,25 +67,23 @@ def unite(parts: Sequence[Encoded]) -> tuple[pa.StringArray, Floats, list[np.nda
 
 
 def _merged(parts: Sequence[Encoded]) -> tuple[pa.StringArray, Floats, list[np.ndarray]]:
-    found = pa.concat_arrays([part.values for part in parts]).dictionary_encode()
-    places, numbers = found.indices.to_numpy(), np.concatenate([part.stored for part in parts])
-    stored = np.full(len(found.dictionary), np.nan)
+    values, places = distinct(pa.concat_arrays([part.values for part in parts]))
+    numbers = np.concatenate([part.stored for part in parts])
+    stored = np.full(len(values), np.nan)
     stored[places[~np.isnan(numbers)]] = numbers[~np.isnan(numbers)]
     places = places.astype(np.min_scalar_type(-len(stored)))
     own = np.split(places, np.cumsum([len(part.values) for part in parts]))
-    return found.dictionary, stored, [o.take(p.codes) for o, p in zip(own, parts, strict=False)]
+    return values, stored, [o.take(p.codes) for o, p in zip(own, parts, strict=False)]
 
 
-def _as_text(distinct: pa.Array, stored: Floats) -> pa.StringArray:
+def _as_text(found: pa.Array, stored: Floats) -> pa.StringArray:
     try:
-        values = distinct.cast(pa.string())
+        values = found.cast(pa.string())
     except pa.ArrowException:  # Raw bytes and identifiers have no cast to text.
-        values = pa.array(
-            [None if v is None else str(v) for v in distinct.to_pylist()], pa.string()
-        )
-    if pa.types.is_floating(distinct.type):
+        values = pa.array([None if v is None else str(v) for v in found.to_pylist()], pa.string())
+    if pa.types.is_floating(found.type):
         # Whole numbers are spelled out, up to where the type may have rounded them.
-        exact = 2.0 ** (np.finfo(distinct.type.to_pandas_dtype()).nmant + 1)
+        exact = 2.0 ** (np.finfo(found.type.to_pandas_dtype()).nmant + 1)
         whole = (abs(stored) <= exact) & (stored == np.floor(stored))
         digits = pa.array(np.where(whole, stored, 0).astype(np.int64)).cast(pa.string())
         values = pc.if_else(whole, digits, pc.if_else(np.isnan(stored), "", values))

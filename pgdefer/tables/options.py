@@ -102,7 +102,7 @@ class Options:
     def vote_columns(self) -> list[str]:
         named = [
             self.worker or "worker",
-            self.vote,
+            self.vote or "vote",
             self.usual.get("worker"),
             self.usual.get("vote"),
         ]

@@ -3,6 +3,8 @@
 import re
 from collections import Counter
 from collections.abc import Collection, Sequence
+from concurrent import futures
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import NoReturn
@@ -12,7 +14,9 @@ import pyarrow as pa
 
 from ..core.checks import Flags, Indices, fold
 from ..core.files import FilePath
+from ..kernels.threads import thread_count
 from .cells import Cells
+from .distinct import COMPILED_FROM
 from .encoding import Encoded, blank, encode, holds_lists, unite
 from .formats import Grid, Hints, read_grid
 from .numbers import parse
@@ -227,6 +231,9 @@ def _read_page(path: FilePath, hints: Hints, notes: list[str]) -> Page:
         sheet.note(f"ignored {counted(len(used), 'unnamed column')} (first: column {used[0] + 1}).")
     if not named:
         sheet.fail("no column has a name")
+    if len(grid) >= COMPILED_FROM:  # Only to save time; no thread starts at shutdown.
+        with suppress(RuntimeError), futures.ThreadPoolExecutor(thread_count()) as pool:
+            pool.map(page.encoded, [p for p in named if fold(page.names[p]) in hints.expected])
     # Experts may be named 0 and 1, so a row of votes can equal a header that has no words.
     has_words = any(character.isalpha() for name in page.names for character in name)
     skipped = {

@@ -6,9 +6,9 @@ from fnmatch import fnmatchcase
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from ..core.checks import Indices, fold
+from .distinct import distinct
 
 MISSING = frozenset(["", "-", "--", "\u2013", "\u2014", "na", "n/a", "#n/a", "<na>", "nan", "null"])
 
@@ -40,7 +40,10 @@ def find_names(names: Sequence[str] | pa.Array, among: Sequence[str] | pa.Array)
     ours, theirs = pa.array(names, pa.string()), pa.array(among, pa.string())
     if ours.equals(theirs):
         return np.arange(len(ours))
-    places = pc.index_in(ours, theirs).fill_null(-1).to_numpy().astype(np.intp)
+    codes = distinct(pa.chunked_array([theirs, ours]))[1]
+    first = np.full(codes.size, -1)
+    first[codes[: len(theirs)][::-1]] = np.arange(len(theirs))[::-1]
+    places = first[codes[len(theirs) :]]
     if (unmatched := np.flatnonzero(places < 0)).size:
         alike: dict[str, int] = {}
         for place, bare in enumerate(map(key, theirs.to_pylist())):

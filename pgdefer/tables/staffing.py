@@ -54,7 +54,9 @@ def read_availability(
     column = read_names(sheet, worker).take(np.flatnonzero(case >= 0))
     index, workers = read_workers(column, known_experts)
     names = [*known_experts, *_newcomers(sheet, workers, known_experts)]
-    pairs = case[case >= 0] * len(names) + pd.Index(names).get_indexer(workers)[index]
+    pairs = (
+        case[case >= 0].astype(np.intp) * len(names) + pd.Index(names).get_indexer(workers)[index]
+    )
     repeats = pd.Index(pairs).duplicated()
     column.note_rows(repeats, "skipped {} repeating a (task, worker) pair")
     case, expert = np.divmod(np.sort(pairs[~repeats]), len(names))

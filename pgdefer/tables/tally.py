@@ -21,15 +21,18 @@ def tally(
     cells, case, worker = ballots.cells, ballots.case, ballots.worker
     if case is None:
         return Votes.from_matrix(said[cells.codes.T], n_classes=n_classes), []
+    cast = ~np.isnan(said)
+    if not (said[cast] % 1).any():
+        said = np.where(cast, said, 0).astype(np.int16)
     if worker is None:
-        worker, row = np.nonzero(~np.isnan(said)[cells.codes])
+        worker, row = np.nonzero(cast[cells.codes])
         case, vote = case[row], said[cells.codes[worker, row]]
     else:
-        vote = said.take(cells.codes[0])
-        if np.isnan(said).any():
-            cast = ~np.isnan(vote)
-            cells.note_rows(~cast, "skipped {} with no vote")
-            case, worker, vote = case[cast], worker[cast], vote[cast]
+        vote = said[cells.codes[0]]
+        if not cast.all():
+            rows = cast[cells.codes[0]]
+            cells.note_rows(~rows, "skipped {} with no vote")
+            case, worker, vote = case[rows], worker[rows], vote[rows]
     width, anonymous = len(ballots.experts), []
     if worker.min(initial=0) < 0:
         unknown = worker < 0
@@ -42,16 +45,15 @@ def tally(
             + ("." if width else "; --worker names the column of workers.")
         )
     shape = len(ids), width + len(anonymous)
-    cell = case * shape[1]
+    cell = np.multiply(case, shape[1], dtype=np.intp)
     cell += worker
     if (cell[1:] <= cell[:-1]).any():
-        cell, vote = _merged(cells.sheet, *_sorted(cell, vote, said), n_classes)
-        case = cell // shape[1]
-        worker = cell - case * shape[1]
+        cell, vote = _merged(cells.sheet, *_sorted(cell, vote), n_classes)
+        case, worker = np.divmod(cell, shape[1], out=(None, cell))
     return Votes.from_triples(case, worker, vote, shape, n_classes=n_classes), anonymous
 
 
-def _seats(case: Indices, vote: Floats, ids: pa.StringArray) -> Indices:
+def _seats(case: Indices, vote: np.ndarray, ids: pa.StringArray) -> Indices:
     """A different number, from 0 up, for each vote on a case.
 
     The sorted votes are rotated by a hash of the id, or the first seat would lean to low classes.
@@ -65,27 +67,29 @@ def _seats(case: Indices, vote: Floats, ids: pa.StringArray) -> Indices:
     return seats
 
 
-def _sorted(cell: Indices, vote: Floats, said: Floats) -> tuple[Indices, Floats]:
+def _sorted(cell: Indices, vote: np.ndarray) -> tuple[Indices, np.ndarray]:
     """By cell and then by vote."""
-    bits = int(np.nanmax(said)).bit_length()
-    if (said % 1 > 0).any() or int(cell.max()) >> (62 - bits):
+    bits = int(vote.max()).bit_length()
+    if vote.dtype.kind == "f" or int(cell.max()) >> (62 - bits):
         order = np.lexsort((vote, cell))
         return cell[order], vote[order]
     cell <<= bits  # Sorting one array of numbers is several times as fast as finding an order.
-    cell |= vote.astype(np.int16)
+    cell |= vote
     cell.sort()
-    vote = (cell & (2**bits - 1)).astype(float)
+    vote = cell.astype(np.int16) & (2**bits - 1)
     cell >>= bits
     return cell, vote
 
 
-def _merged(sheet: Sheet, cell: Indices, vote: Floats, n_classes: int) -> tuple[Indices, Floats]:
+def _merged(
+    sheet: Sheet, cell: Indices, vote: np.ndarray, n_classes: int
+) -> tuple[Indices, Floats]:
     """A repeated pair gets its mean, or with more classes its commonest answer, if it has one."""
     again = np.flatnonzero(cell[1:] == cell[:-1]) + 1
     if not again.size:
         return cell, vote
     rows = np.union1d(again - 1, again)
-    pairs, answers = cell[rows], vote[rows]
+    pairs, answers = cell[rows], vote[rows].astype(float)
     starts = np.flatnonzero(np.diff(pairs, prepend=-1))
     sizes = np.diff(starts, append=rows.size)
     split = answers[starts] < answers[starts + sizes - 1]
@@ -103,5 +107,10 @@ def _merged(sheet: Sheet, cell: Indices, vote: Floats, n_classes: int) -> tuple[
         f"merged {counted(starts.size, 'repeated (task, worker) pair')} into one vote each; the "
         f"{split.sum():,} whose answers differ got {outcome}."
     )
-    vote[rows[starts]] = merged
-    return np.delete(cell, again), np.delete(vote, again)
+    kept = np.ones(cell.size, bool)
+    kept[again] = False
+    kept[rows[starts][np.isnan(merged)]] = False
+    if n_classes == 2 and split.any() and vote.dtype.kind != "f":
+        vote = vote.astype(float)
+    vote[rows[starts]] = np.nan_to_num(merged)
+    return cell[kept], vote[kept]

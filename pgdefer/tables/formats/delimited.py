@@ -2,6 +2,7 @@
 
 import io
 from itertools import islice
+from statistics import mode
 
 import numpy as np
 import pyarrow as pa
@@ -26,7 +27,8 @@ def read_delimited(data: bytes, hints: Hints) -> Grid:
     rows = list(zip(*(column.to_pylist() for column in top.columns), strict=True))
     above, notes = find_header(rows, hints.expected)
     width = int(widths[above])
-    check_size(data.count(b"\n"), width)
+    all_lines = np.count_nonzero(np.frombuffer(data, np.uint8) == ord("\n"))
+    check_size(int(all_lines), width)
     if hints.names is None:
         header, header_row = list(rows[above][:width]), above + 1
     else:
@@ -35,10 +37,16 @@ def read_delimited(data: bytes, hints: Hints) -> Grid:
     if quoting:
         check_closed(data, top.slice(0, header_row), 1)
     start = sum(map(len, lines[:n_lines]))
-    body, widths = _parse(memoryview(data)[start:], delimiter, quoting, width)
-    if quoting and len(body) != data.count(b"\n", start):
-        check_closed(data, body, header_row + 1)
-        if hints.quotes is None:
+    # Rows of the commonest width are read fastest, and MTurk's are all shorter than its header.
+    usual = mode(widths[above:].tolist())
+    body, widths = _parse(memoryview(data)[start:], delimiter, quoting, usual)
+    for place in range(body.num_columns, width):
+        body = body.append_column(str(place), pa.repeat("", len(body)))
+    if quoting:
+        # If each row is one line, only the last can have been left open.
+        sound = max(len(body) - 1, 0) if len(body) == all_lines - n_lines else 0
+        check_closed(data, body.slice(sound), header_row + 1 + sound)
+        if hints.quotes is None and not sound:
             check_swallowed(body.columns[:width], delimiter, header_row + 1)
     notes += _check_widths(body, widths, width, header_row + 1)
     return Grid(header, body.columns[:width], header_row, notes, delimiter)
@@ -125,7 +133,7 @@ def _check_widths(body: pa.Table, widths: np.ndarray, width: int, first_row: int
     def joined(columns: list[pa.ChunkedArray]) -> pa.ChunkedArray:
         return pc.utf8_trim_whitespace(pc.binary_join_element_wise(*columns, ""))
 
-    if body.num_columns > width:
+    if body.num_columns > width and len(body):
         extra = joined(body.columns[width:])
         if (row := pc.index(pc.not_equal(extra, ""), True).as_py()) >= 0:
             raise ValueError(

@@ -18,12 +18,14 @@ if TYPE_CHECKING:
     from .learning.model_file import load_model
     from .solvers import solve
     from .solvers.auditing import audit
+    from .solvers.minibatch import Minibatches
     from .solvers.result import ConvergenceWarning, Result
 
 __all__ = [
     "ConvergenceWarning",
     "DeferralClassifier",
     "Deferrer",
+    "Minibatches",
     "Problem",
     "Result",
     "SoftmaxGate",
@@ -50,6 +52,7 @@ _HOMES = {
     "ConvergenceWarning": ".solvers.result",
     "DeferralClassifier": ".learning.estimator",
     "Deferrer": ".committees.deferrer",
+    "Minibatches": ".solvers.minibatch",
     "Problem": ".core.problem",
     "Result": ".solvers.result",
     "SoftmaxGate": ".learning.learners",

@@ -13,8 +13,8 @@ if TYPE_CHECKING:
     from .core.problem import Problem
     from .core.votes import Votes
     from .fairness.minimax import balanced, fairness_path, solve_minimax
+    from .learning.builtin import SoftmaxGate
     from .learning.estimator import DeferralClassifier
-    from .learning.learners import SoftmaxGate
     from .learning.model_file import load_model
     from .solvers import solve
     from .solvers.auditing import audit
@@ -55,7 +55,7 @@ _HOMES = {
     "Minibatches": ".solvers.minibatch",
     "Problem": ".core.problem",
     "Result": ".solvers.result",
-    "SoftmaxGate": ".learning.learners",
+    "SoftmaxGate": ".learning.builtin",
     "Votes": ".core.votes",
     "audit": ".solvers.auditing",
     "balanced": ".fairness.minimax",

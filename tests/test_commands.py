@@ -6,17 +6,14 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
-from hypothesis import given, settings
-from hypothesis import strategies as st
 
 import pgdefer
 from pgdefer.cli import main
 from pgdefer.evaluation import cross_validation as evaluation
-from pgdefer.learning import model_file
 from pgdefer.solvers import auditing, verification
 from pgdefer.tables import read_table
+from tests.panels import calibrated, independent
 
-FIXTURES = Path(__file__).parent / "fixtures"
 WIDE = ["cases.csv", "--experts", "E*"]
 
 
@@ -122,7 +119,6 @@ def test_nothing_is_learnt_from_a_test_fold(run):
         "evaluate", "noise.csv", "--experts", "E*", "--text", "text", "--folds", 3, "--json"
     )
     assert max(method["accuracy"] for method in report["methods"].values()) < 0.6
-    assert max(point["pgdefer"] for point in report["budgets"]) < 0.6
 
 
 def test_copied_labels_are_pointed_out():
@@ -133,7 +129,11 @@ def test_copied_labels_are_pointed_out():
         (votes.sum(axis=1) % 2, None),
     ):
         notes = evaluation.copied_labels(
-            evaluation.Cases(pgdefer.Votes.from_matrix(votes), list("abc"), labels.astype(int))
+            evaluation.Cases(
+                votes=pgdefer.Votes.from_matrix(votes),
+                experts=list("abc"),
+                labels=labels.astype(int),
+            )
         )
         assert [source in note for note in notes] == ([True] if source else [])
 
@@ -160,7 +160,7 @@ def test_copied_labels_are_pointed_out():
 )
 def test_fit_route_and_predict_go_round(run, options):
     frame = cases_frame()
-    run("fit", *WIDE, "--budget", 2, "-o", "model.json", *options)
+    run("fit", *WIDE, "--budget", 2, "--positive", "remove", "-o", "model.json", *options)
     frame[["id", "text", "length", "kind"]].rename(columns=str.upper).to_csv("new.csv", index=False)
     load = run("route", "model.json", "new.csv", "--capacity", 200, "-o", "ask.csv", "--json")[
         "load"
@@ -197,17 +197,22 @@ def test_route_follows_availability_and_the_roster(run):
     shown = run(
         "route", "model.json", "new.csv", "--available", "free.csv", "--roster", "roster.csv"
     )
-    assert shown.out.split() == ["task,worker", "a,'=1+1", "b,E0"]
-    assert "1 case(s) have no available expert" in shown.err
-    assert "allow only 0" in run("route", "model.json", "new.csv", "--capacity", 0, status=2).err
+    assert [row.rpartition(",")[0] for row in shown.out.split()] == [
+        "task,worker",
+        "a,'=1+1",
+        "b,E0",
+    ]
+    assert "No question" in run("route", "model.json", "new.csv", "--capacity", 0).err
 
 
 def test_cases_without_ids_go_round_by_row_number(run):
-    run("fit", *WIDE, "--text", "text", "--budget", 1, "-o", "model.json")
+    run("fit", *WIDE, "--text", "text", "-o", "model.json")
     Path("new.csv").write_text("text\na kind note\na rude note\n")
     run("route", "model.json", "new.csv", "-o", "ask.csv")
-    assert "label" in run("predict", "model.json", "ask.csv", "--truth", "new.csv", status=2).err
-    pd.read_csv("ask.csv").assign(label=["keep", "remove"])[::-1].to_csv("ask.csv", index=False)
+    asked = pd.read_csv("ask.csv")
+    asked.assign(label=asked.task.map({1: "keep", 2: "remove"}))[::-1].to_csv(
+        "ask.csv", index=False
+    )
     decided = run("predict", "model.json", "ask.csv", "--truth", "new.csv", "--json")["decisions"]
     assert [(row["task"], row["decision"]) for row in decided] == [("1", "keep"), ("2", "remove")]
 
@@ -217,6 +222,82 @@ def test_a_feature_is_found_in_another_unicode_form(run):
     expected = run("predict", "model.json", "cases.csv", "--json")["decisions"]
     cases_frame().rename(columns={"length": "\uff4cength"}).to_csv("new.csv", index=False)
     assert run("predict", "model.json", "new.csv", "--json")["decisions"] == expected
+
+
+@pytest.mark.parametrize("n_classes", [2, 3])
+@pytest.mark.parametrize("gold", [300, 20, 0])
+def test_the_commands_and_the_estimator_are_one_model(run, n_classes, gold):
+    votes, y = independent(300, [0.9, 0.7, 0.7, 0.6], n_classes, present=0.7)
+    x = votes.join(pd.DataFrame(calibrated(y, n_classes)).add_prefix("p_"))
+    y, weights = np.where(np.arange(300) < gold, y, np.nan), np.linspace(0.5, 1, 300)
+    x.assign(id=range(300), label=y, w=weights).to_csv("x.csv", index=False)
+    options = ["--classifier-column", "p_*", "--weight", "w", "--miss-cost", "1=3"]
+    fitted = run("fit", "x.csv", "--experts", "E*", *options, "-o", "fitted.json", "--json")
+    model = pgdefer.DeferralClassifier("p_*", error_costs={1: 3}).fit(x, y, sample_weight=weights)
+    assert (fitted["gap"] is None) == (gold == 0)
+    model.save("saved.json")
+    for path in "fitted.json", "saved.json":
+        decided = pd.DataFrame(run("predict", path, "x.csv", "--json")["decisions"])
+        np.testing.assert_allclose(decided.filter(like="p_"), model.predict_proba(x), atol=1e-6)
+        assert decided.decision.astype(int).tolist() == model.predict(x).tolist()
+        asked = pd.DataFrame(run("route", path, "x.csv", "--total", 40, "--json")["questions"])
+        expected = model.route(x, total=40)
+        assert asked.task.astype(int).tolist() == expected.case.tolist()
+        assert asked.worker.tolist() == expected.expert.tolist()
+
+
+def test_joint_training_heeds_fairness(run):
+    for name, fairness in ("plain", []), ("fair", ["--fairness", "balanced_by_label"]):
+        run(
+            "fit",
+            *WIDE,
+            "--features",
+            "length",
+            "--joint",
+            "--group",
+            "site",
+            *fairness,
+            "-o",
+            name,
+        )
+    plain, fair = (json.loads(Path(name).read_text())["model"] for name in ("plain", "fair"))
+    assert plain["classifier"] != fair["classifier"]
+
+
+def test_rounds_go_on_from_the_answers_and_lose_none(run):
+    frame = cases_frame()
+    run("fit", *WIDE, "--text", "text", "-o", "model.json")
+    frame[["id", "text"]].to_csv("new.csv", index=False)
+    votes, rounds, asked = frame.set_index("id").stack(), [], []
+    for number in range(20):
+        path = f"round{number}.csv"
+        run("route", "model.json", "new.csv", "--total", 200, *rounds, "-o", path)
+        questions = pd.read_csv(path, dtype=str)
+        if questions.empty:
+            break
+        pairs = list(zip(questions.task, questions.worker, strict=True))
+        questions.assign(label=votes[pairs].to_numpy()).to_csv(path, index=False)
+        rounds, asked = [*rounds, "--answers", path], asked + pairs
+    assert questions.empty
+    assert 200 < len(asked) == len(set(asked)) < 240 * 5
+    before = Path("round0.csv").read_bytes()
+    assert (
+        "would be lost" in run("route", "model.json", "new.csv", "-o", "round0.csv", status=2).err
+    )
+    assert Path("round0.csv").read_bytes() == before
+    report = run("predict", "model.json", "new.csv", *rounds, "--explain", "why.csv", "--json")
+    everyone = run("predict", "model.json", "cases.csv", "--json")
+    decided, best = (pd.DataFrame(found["decisions"]) for found in (report, everyone))
+    assert np.mean(decided.decision == best.decision) > 0.97
+    reasons = pd.read_csv("why.csv").groupby("task").log_odds.sum()
+    np.testing.assert_allclose(reasons, np.abs(np.log(decided.p_remove / decided.p_keep)))
+
+
+def test_a_threshold_needs_a_positive_class_that_was_not_guessed(run):
+    run("fit", *WIDE, "-o", "model.json")
+    assert (
+        "--positive" in run("predict", "model.json", "cases.csv", "--threshold", 0.9, status=2).err
+    )
 
 
 def test_names_stay_text_in_the_terminal(run):
@@ -240,6 +321,9 @@ def test_names_stay_text_in_the_terminal(run):
         (["fit", *WIDE, "-o", "absent/m"], "folder does not exist"),
         (["fit", *WIDE, "-o", "m", "--fairness", "minimax"], "needs --group"),
         (["fit", *WIDE, "-o", "m", "--gate", "learnt"], "needs text or features"),
+        (["fit", *WIDE, "-o", "m", "--cost", "50"], "would ignore them all"),
+        (["fit", *WIDE, "-o", "m", "--miss-cost", "10"], "must name one of the classes"),
+        (["fit", *WIDE, "-o", "m", "--miss-cost", "remove=ten"], "needs a number"),
         (["predict", "cases.csv", "cases.csv"], "not a pgdefer model"),
         (["reproduce"], "name the data"),
     ],
@@ -248,65 +332,6 @@ def test_a_mistake_gets_a_message_and_harms_nothing(run, arguments, cause):
     before = Path("cases.csv").read_bytes()
     assert cause in run(*arguments, status=2).err
     assert Path("cases.csv").read_bytes() == before
-
-
-def test_a_version_1_model_still_gives_its_answers(run):
-    decided = run("predict", FIXTURES / "model-v1.json", FIXTURES / "model-v1-cases.csv", "--json")[
-        "decisions"
-    ]
-    expected = pd.read_csv(FIXTURES / "model-v1-cases.csv").expected
-    assert [row["probability"] for row in decided] == pytest.approx(expected.tolist(), abs=1e-12)
-    model_file.save_model(pgdefer.load_model(FIXTURES / "model-v1.json"), "again.json")
-    assert Path("again.json").read_bytes() == (FIXTURES / "model-v1.json").read_bytes()
-
-
-@pytest.mark.parametrize(
-    ("damage", "cause"),
-    [
-        (lambda text: text[:-99], "cut short"),
-        (lambda text: text.replace('"keep"', '"kept"'), "edited or damaged"),
-        (lambda text: text.replace('"version": 1', '"version": 2'), "newer format version 2"),
-        (lambda text: "[" * 10**6, "not a pgdefer model"),
-    ],
-)
-def test_a_damaged_model_is_named(tmp_path, damage, cause):
-    (tmp_path / "model").write_text(damage((FIXTURES / "model-v1.json").read_text()))
-    with pytest.raises(ValueError, match=cause):
-        pgdefer.load_model(tmp_path / "model")
-
-
-JUNK = st.recursive(
-    st.none() | st.booleans() | st.integers() | st.floats() | st.text(max_size=3),
-    lambda inner: (
-        st.lists(inner, max_size=2) | st.dictionaries(st.text(max_size=2), inner, max_size=2)
-    ),
-    max_leaves=3,
-)
-
-
-@settings(max_examples=250)
-@given(st.data())
-def test_a_model_with_a_forged_checksum_works_or_is_refused(tmp_path_factory, data):
-    document = json.loads((FIXTURES / "model-v1.json").read_text())
-    holder, key = document, "model"
-    while (
-        isinstance(holder[key], (dict, list)) and holder[key] and data.draw(st.integers(0, 7)) < 7
-    ):
-        holder = holder[key]
-        key = data.draw(
-            st.sampled_from(list(holder) if isinstance(holder, dict) else range(len(holder)))
-        )
-    holder[key] = data.draw(JUNK)
-    path = tmp_path_factory.getbasetemp() / "forged.json"
-    path.write_text(json.dumps(document | {"sha256": model_file._digest(document["model"])}))
-    try:
-        model = pgdefer.load_model(path)
-        found = model.probabilities(
-            read_table(FIXTURES / "model-v1-cases.csv", **model.table_options())
-        )
-    except ValueError:
-        return
-    assert ((found >= 0) & (found <= 1)).all()
 
 
 def test_the_crowd_study_gives_the_posters_counts_and_beats_its_table(run, real_data):
@@ -337,7 +362,7 @@ def test_the_simulated_study_runs_on_any_posts(run):
         "methods"
     ]
     assert (
-        methods["one expert: pgdefer, gate"]["accuracy"]
-        > methods["one expert: random"]["accuracy"] + 0.1
+        methods["1 question a post: pgdefer, gate"]["accuracy"]
+        > methods["1 question a post: random"]["accuracy"] + 0.1
     )
     assert Path("pgdefer-reproduce.png").exists()

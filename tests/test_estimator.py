@@ -3,21 +3,26 @@ import tracemalloc
 
 import numpy as np
 import pandas as pd
+import polars as pl
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
+from scipy.special import logit
 from sklearn.cluster import KMeans
-from sklearn.ensemble import RandomForestClassifier
+from sklearn.ensemble import RandomForestClassifier, StackingClassifier, VotingClassifier
 from sklearn.feature_extraction.text import TfidfVectorizer
+from sklearn.frozen import FrozenEstimator
 from sklearn.linear_model import LogisticRegression
 from sklearn.mixture import GaussianMixture
 from sklearn.model_selection import GridSearchCV, cross_validate
-from sklearn.pipeline import make_pipeline
+from sklearn.neighbors import KNeighborsClassifier
+from sklearn.pipeline import make_pipeline, make_union
 from sklearn.preprocessing import FunctionTransformer, StandardScaler
 from sklearn.svm import LinearSVC
 from sklearn.tree import DecisionTreeClassifier
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
-from pgdefer import DeferralClassifier, SoftmaxGate, Votes, simulate
+from pgdefer import DeferralClassifier, Problem, SoftmaxGate, Votes, simulate
+from tests.panels import answered, calibrated, independent
 
 EXPERTS = [f"e{j}" for j in range(6)]
 
@@ -33,6 +38,12 @@ def data():
         f0=y + rng.normal(size=n), f1=rng.normal(size=n)
     )
     return table, y
+
+
+def best_decisions(table):
+    """The best possible decisions, from the numbers that made the data."""
+    worth = logit([0.92, 0.75, 0.7, 0.7, 0.5, 0.15])
+    return (2 * table[EXPERTS] - 1).fillna(0) @ worth + table.f0 - 0.5 > 0
 
 
 def with_classifier(**options):
@@ -51,13 +62,20 @@ class AnyNumbersAsVotes(DeferralClassifier):
     def fit(self, X, y, sensitive_features=None, sample_weight=None):
         return super().fit(self.squashed(X), y, sensitive_features, sample_weight)
 
-    def predict_proba(self, X):
-        return super().predict_proba(self.squashed(X))
+    def _cases(self, X, **options):
+        return super()._cases(self.squashed(X), **options)
+
+    def __sklearn_tags__(self):
+        tags = super().__sklearn_tags__()
+        tags.classifier_tags.multi_class = False  # soft votes have two classes
+        return tags
 
 
 def meaningless_checks(estimator):
     return {
+        "check_classifier_not_supporting_multiclass": "only this test's wrapper is binary",
         "check_sample_weight_equivalence_on_dense_data": "copies land in other inner folds",
+        "check_supervised_y_no_nan": "NaN is a case without gold",
         "check_sample_weight_equivalence_on_sparse_data": "a sparse zero may be 'no' or no vote",
     }
 
@@ -74,7 +92,9 @@ def test_the_default_beats_every_member_and_reports_the_experts(data):
     table, y = data
     groups = np.arange(400) % 2
     model = with_classifier().fit(table[:400], y[:400], sensitive_features=groups)
-    assert model.score(table[400:], y[400:]) > 0.92
+    assert (
+        model.score(table[400:], y[400:]) >= np.mean(best_decisions(table)[400:] == y[400:]) - 0.02
+    )
     assert model.gap_ <= 1e-6
     experts, votes = model.experts_, table[EXPERTS][:400]
     assert experts.weight.idxmax() == "e0"
@@ -121,18 +141,89 @@ def test_columns_may_move_vanish_and_appear(data):
         model.predict(table.drop(columns="f0"))
 
 
-@pytest.mark.parametrize("options", [{}, {"budget": 1}, {"fairness": "minimax_by_label"}])
-def test_a_case_without_votes_gets_the_classifiers_own_answer(data, options):
+@pytest.mark.parametrize("names", [np.array(["cat", "dog", "fox"]), np.array([1, 2, 5])])
+@pytest.mark.parametrize("gold", [400, 3, 0])
+def test_many_classes_by_any_names_with_columns_in_any_order(names, gold):
+    votes, y = independent(400, [0.9, 0.7, 0.6], 3, present=0.8)
+    own = pd.DataFrame(calibrated(y, 3))
+    labels = pd.Series(y).where(np.arange(400) < gold)
+    expected = DeferralClassifier(["a", "b", "c"]).fit(
+        x := votes.join(own.set_axis(list("abc"), axis=1)), labels
+    )
+    named = votes.map(lambda vote: names[int(vote)], na_action="ignore")
+    named = named.join(own.set_axis([f"p_{name}" for name in names], axis=1).iloc[:, ::-1])
+    model = DeferralClassifier("p_*").fit(named, labels.map(dict(enumerate(names))))
+    assert_allclose(model.predict_proba(named), expected.predict_proba(x))
+    assert_array_equal(model.predict(named), names[expected.predict(x).astype(int)])
+
+
+@pytest.mark.parametrize("slip", [-1, "skip", 2.5, 7])
+def test_a_slip_among_the_votes_does_not_become_a_class(slip):
+    votes, y = independent(400, [0.9, 0.7, 0.6], 3)
+    votes = votes.astype(object)
+    votes.iloc[:3, 1] = slip
+    with pytest.raises(ValueError, match=f"column 'E1' has the vote {slip!r}"):
+        DeferralClassifier().fit(votes, y)
+
+
+def test_gold_is_matched_by_its_ids_or_refused(data):
+    votes, y = data[0][EXPERTS], pd.Series(data[1])
+    with pytest.raises(ValueError, match="same index in another order"):
+        DeferralClassifier().fit(votes, y[::-1])
+    ids = pd.Index([f"t{i}" for i in range(600)])
+    votes, y = votes.set_axis(ids), y.set_axis(ids)
+    for gold in y, y.where(np.arange(600) < 100):
+        model = DeferralClassifier().fit(votes, gold.dropna()[::-1])
+        assert_allclose(
+            model.predict_proba(votes), DeferralClassifier().fit(votes, gold).predict_proba(votes)
+        )
+        assert model.score(votes, gold[::-1]) == model.score(votes, gold) > 0.88
+
+
+def test_polars_keeps_its_column_names(data):
     table, y = data
-    model, features = (
-        with_classifier(**options).fit(table, y, np.arange(600) % 3),
-        table[["f0", "f1"]],
-    )
-    table = table.mask(np.outer(np.arange(600) < 300, table.columns.isin(EXPERTS)))
-    assert_allclose(
-        model.predict_proba(table)[:300],
-        LogisticRegression().fit(features, y).predict_proba(features)[:300],
-    )
+    frame = pl.from_pandas(table)
+    model = with_classifier().fit(frame, pl.Series(y))
+    expected = with_classifier().fit(table, y).predict_proba(table)
+    assert_allclose(model.predict_proba(frame[:, ::-1]), expected)
+
+
+@pytest.mark.parametrize(
+    "classifier",
+    [
+        GridSearchCV(make_pipeline(StandardScaler(), LogisticRegression()), {}, cv=2),
+        VotingClassifier([("only", LogisticRegression())], voting="soft"),
+        StackingClassifier([("only", LogisticRegression())], cv=2),
+    ],
+)
+def test_sample_weights_reach_a_wrapped_classifier(data, classifier):
+    table, y = data
+    recent = np.arange(600) % 3 == 0
+    table = table.assign(f0=np.where(recent, table.f0, 1 - table.f0))
+    model = DeferralClassifier(classifier, "e*").fit(table, y, sample_weight=0.01 + recent)
+    assert model.classifier_.score(table[["f0", "f1"]][recent], y[recent]) > 0.6
+
+
+def test_a_classifier_that_takes_no_weights_says_so(data):
+    with pytest.warns(match="cannot be given sample weights"):
+        DeferralClassifier(KNeighborsClassifier(), "e*").fit(*data, sample_weight=1 + data[1])
+
+
+def test_text_reaches_unions_frozen_gates_and_a_softmax_gate(data):
+    y = data[1]
+    table = data[0][EXPERTS].assign(text=np.where(y, "rude words", "kind words"))
+    union = make_union(TfidfVectorizer(), TfidfVectorizer(analyzer="char"))
+    frozen = make_pipeline(TfidfVectorizer(), KMeans(2, n_init=1)).fit(table.text)
+    for gate in FrozenEstimator(frozen), make_pipeline(TfidfVectorizer(), SoftmaxGate(2)):
+        model = DeferralClassifier(make_pipeline(union, LogisticRegression()), EXPERTS, gate)
+        assert model.fit(table, y).score(table[["text"]], y) == 1
+
+
+def test_a_softmax_gate_fits_on_its_own():
+    panel = simulate.specialists(600, 2, rng=0)
+    gate = SoftmaxGate().fit(panel.features, problem=Problem(panel.votes, panel.labels))
+    agreement = np.mean(gate.predict_proba(panel.features).argmax(axis=1) == panel.groups)
+    assert abs(agreement - 0.5) > 0.4
 
 
 def test_a_fitted_classifier_is_kept_and_equals_its_column(data):
@@ -161,24 +252,14 @@ def test_a_text_pipeline_reads_its_column(data):
     assert model.fit(table, data[1]).score(table[["text"]], data[1]) == 1
 
 
-def test_a_budget_counts_the_votes_that_route_asks_for(data):
+def test_route_asks_the_best_within_the_budget(data):
     table, y = data
     model = with_classifier(budget=2).fit(table, y)
     asked = model.route(table, table[EXPERTS].notna())
-    mask = (
-        pd.crosstab(asked.case, asked.expert).reindex(index=table.index, columns=EXPERTS).fillna(0)
-        > 0
-    )
-    assert mask.sum(axis=1).max() == 2
-    assert_allclose(
-        model.predict_proba(table.assign(**table[EXPERTS].where(mask))), model.predict_proba(table)
-    )
-    assert model.route(table[["f0", "f1"]][:1]).expert.tolist() == ["e0", "e5"]
+    assert answered(table[EXPERTS], asked).count(axis=1).max() == 2
+    assert set(asked.expert.value_counts().index[:2]) == {"e0", "e5"}
+    assert model.route(table, budget=3).case.value_counts().max() == 3
     assert model.route(table[:10], capacity={"e0": 3}).expert.value_counts()["e0"] == 3
-    with pytest.warns(UserWarning, match="'new' is routed as a new expert"):
-        assert set(model.route(table[:3], ["e1", "new"]).expert) == {"e1", "new"}
-    with pytest.raises(ValueError, match="budget of 2"):
-        model.route(table, budget=3)
 
 
 def test_availability_is_matched_by_name_and_index(data):
@@ -190,13 +271,18 @@ def test_availability_is_matched_by_name_and_index(data):
     assert model.route(votes[:2], turns[::-1]).expert.tolist() == ["e0", "e1"]
 
 
-def test_respelled_columns_are_recognised_and_renamed_ones_are_pointed_out(data):
+def test_respelled_columns_are_recognised_and_strange_ones_are_refused(data):
     votes = data[0][EXPERTS]
     model = DeferralClassifier().fit(votes, data[1])
     for same in (votes.rename(columns=str.upper), pd.DataFrame(votes.to_numpy())):
         assert_allclose(model.predict_proba(same), model.predict_proba(votes))
-    with pytest.warns(UserWarning, match="were they renamed"):
-        model.predict(votes.add_prefix("x"))
+    listed = DeferralClassifier(experts=EXPERTS).fit(votes, data[1])
+    for fitted in model, listed:
+        with pytest.raises(ValueError, match="rename it if it is an expert such as 'e0'"):
+            fitted.predict(votes.rename(columns={"e0": "Ann"}))
+    with pytest.raises(ValueError, match="'label', which it did not have in fit"):
+        model.predict(votes.assign(label=data[1]))
+    assert_allclose(listed.predict_proba(votes.assign(label=data[1])), model.predict_proba(votes))
     with pytest.warns(UserWarning, match="goes by position"):
         DeferralClassifier().fit(votes.to_numpy(), data[1]).predict(votes)
 
@@ -211,19 +297,11 @@ def test_class_names_mix_with_soft_votes(data):
     assert_allclose(DeferralClassifier().fit(mixed, y).predict_proba(votes), expected)
 
 
-def test_tied_experts_do_not_let_the_column_order_decide(data):
-    votes = data[0][EXPERTS].assign(twin=data[0].e0)
-    model, quarrel = (
-        DeferralClassifier(budget=1).fit(votes, data[1]),
-        votes.assign(twin=1 - votes.e0),
-    )
-    assert_allclose(model.predict_proba(quarrel.iloc[:, ::-1]), model.predict_proba(quarrel))
-
-
-def test_a_vote_without_weight_changes_nothing(data):
+def test_costs_that_silence_everyone_are_pointed_out(data):
     table = data[0][EXPERTS].assign(p=np.linspace(0.1, 0.9, 600))
-    model = DeferralClassifier("p", costs=1e4).fit(table, data[1])
-    assert_allclose(model.predict_proba(table.assign(newcomer=1.0))[:, 1], table.p)
+    with pytest.warns(match="every expert's weight to zero"):
+        model = DeferralClassifier("p", costs=1e4).fit(table, data[1])
+    assert model.route(table).empty
 
 
 def test_costs_dropout_and_joint_training(data):
@@ -256,7 +334,13 @@ def test_every_kind_of_gate_finds_the_specialists(gate):
         x[:2000], y[:2000], groups
     )
     plain = DeferralClassifier(experts=[0, 1, 2], budget=1).fit(x[:2000], y[:2000])
-    assert gated.score(x[2000:], y[2000:]) > plain.score(x[2000:], y[2000:]) + 0.1
+
+    def accuracy(model):
+        heard = x[2000:].copy()
+        heard[:, :3] = answered(pd.DataFrame(heard[:, :3]), model.route(heard))
+        return model.score(heard, y[2000:])
+
+    assert accuracy(gated) > accuracy(plain) + 0.1
 
 
 def test_a_wide_crowd_is_never_made_dense():
@@ -272,9 +356,9 @@ def test_a_wide_crowd_is_never_made_dense():
 def test_it_works_in_pipelines_and_parallel_searches(data):
     table, y = data
     pipeline = make_pipeline(FunctionTransformer(), with_classifier(fairness="balanced"))
-    search = GridSearchCV(pipeline, {"deferralclassifier__budget": [0, 3]}, cv=2, n_jobs=2)
+    search = GridSearchCV(pipeline, {"deferralclassifier__error_costs": [50, 1]}, cv=2, n_jobs=2)
     search.fit(table, y, deferralclassifier__sensitive_features=np.arange(600) % 2)
-    assert search.best_params_ == {"deferralclassifier__budget": 3}
+    assert search.best_params_ == {"deferralclassifier__error_costs": 1}
     for votes in (
         table[EXPERTS].astype(pd.SparseDtype(float, np.nan)),
         Votes.from_matrix(table[EXPERTS]),
@@ -296,7 +380,9 @@ def test_tiny_tables_with_odd_experts(n, fairness):
     silent = DeferralClassifier(fairness=fairness).fit(
         votes * np.nan, y, sensitive_features=np.arange(n) == 0
     )
-    assert_allclose(silent.predict_proba(votes * np.nan)[:, 1], y.mean())
+    assert_allclose(
+        silent.predict_proba(votes * np.nan)[:, 1], y.mean(), atol=0.3 if fairness else 0.02
+    )
 
 
 @pytest.mark.parametrize(

@@ -3,7 +3,8 @@
 from argparse import ArgumentParser, Namespace
 from typing import Any
 
-from .model_options import add_model_options, learner_options, policy_from
+from .class_names import describe_classes, named_classes
+from .model_options import add_model_options, check_model_options, settings_from
 from .outputs import check_figure
 from .table_options import add_table_options, table_from
 from .terminal import note, progress, say, show_json, show_table, with_spread
@@ -21,61 +22,36 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 def run(arguments: Namespace) -> None:
     from ..evaluation.cross_validation import copied_labels, evaluate
-    from ..learning.model import Cases
-    from . import figures
+    from ..learning.cases import Cases
 
     check_figure(arguments)
-    policy, table = policy_from(arguments), table_from(arguments)
+    check_model_options(arguments)
+    table = table_from(arguments)
     cases, folds, repeats = Cases.of(table), arguments.folds, arguments.repeats
     notes = [*table.notes, *copied_labels(cases)]
     note(*notes)
     with progress("evaluate", folds * repeats, "folds") as bar:
-        report = evaluate(
-            cases, policy, folds, repeats, on_fold=bar.update, **learner_options(arguments)
-        )
+        report = evaluate(cases, *settings_from(arguments, table), folds, repeats, bar.update)
     if arguments.json:
-        show_json(
-            report | {"positive": table.classes[1], "notes": notes, "figure": arguments.figure}
-        )
-    else:
-        say(
-            f"{len(cases):,} cases, {len(cases.experts):,} experts, {cases.votes.n_votes:,} votes; "
-            f"positive class: {table.classes[1]}"
-        )
-        say(f"{repeats} x {folds} folds; in brackets, the standard deviation between folds")
-        methods = report["methods"]
-        _show("all cases", methods)
-        for group in methods["pgdefer"]["groups"]:
-            _show(
-                f"{table.columns['group']} = {group}",
-                {m: s["groups"][group] for m, s in methods.items()},
-            )
-    figures.save(figures.accuracy_by_budget(report), arguments.figure)
-    if not arguments.json:
-        say()
-        say(f"Saved {arguments.figure}")
+        show_json(report | named_classes(table) | {"notes": notes})
+        return
+    say(f"{len(cases):,} cases, {len(cases.experts):,} experts, {cases.votes.n_votes:,} votes")
+    say(describe_classes(table))
+    say(f"{repeats} x {folds} folds; in brackets, the standard deviation between folds")
+    methods = report["methods"]
+    _show("all cases", methods)
+    for group in methods["pgdefer"]["groups"]:
+        _show(group, {m: s["groups"][group] for m, s in methods.items()})
 
 
 def _show(title: str, summaries: dict[str, Any]) -> None:
-    rates = ("accuracy", "false_positive_rate", "false_negative_rate")
-    rows = [
-        (
-            name,
-            *(with_spread(s, rate) for rate in rates),
-            f"{s['false_positives']:.0f}",
-            f"{s['false_negatives']:.0f}",
-        )
-        for name, s in summaries.items()
-    ]
+    names = {
+        "accuracy": "accuracy",
+        "false_positive_rate": "FP rate",
+        "false_negative_rate": "FN rate",
+    }
+    rates = [rate for rate in (*names, "cost") if rate in summaries["pgdefer"]]
+    rows = [(name, *(with_spread(s, rate) for rate in rates)) for name, s in summaries.items()]
     say()
-    show_table(
-        (
-            f"{title} ({summaries['pgdefer']['cases']:,})",
-            "accuracy",
-            "FP rate",
-            "FN rate",
-            "FP",
-            "FN",
-        ),
-        rows,
-    )
+    header = f"{title} ({summaries['pgdefer']['cases']:,})", *(names.get(r, r) for r in rates)
+    show_table(header, rows)

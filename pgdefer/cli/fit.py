@@ -2,9 +2,12 @@
 
 import json
 from argparse import ArgumentParser, Namespace
+from dataclasses import replace
+from typing import Any
 
-from .model_options import add_model_options, learner_options, policy_from
-from .outputs import check_output
+from .class_names import describe_classes, named_classes
+from .model_options import add_model_options, check_model_options, settings_from
+from .outputs import check_output, check_table_output
 from .table_options import add_table_options, table_from
 from .terminal import note, say, show_json, show_table
 
@@ -22,51 +25,71 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 def run(arguments: Namespace) -> None:
     from ..evaluation.cross_validation import copied_labels
-    from ..learning.builtin import prepare
+    from ..learning.cases import Cases
     from ..learning.expert_table import expert_table
-    from ..learning.model import Cases, Model
+    from ..learning.fitting import fit_model
     from ..learning.model_file import save_model
     from ..tables import write_table
 
     check_output(arguments.output, arguments)
-    check_output(arguments.expert_table, arguments, besides=arguments.output)
-    policy, table = policy_from(arguments), table_from(arguments)
+    check_table_output(arguments.expert_table, arguments, besides=arguments.output)
+    check_model_options(arguments)
+    table = table_from(arguments)
     cases = Cases.of(table)
     notes = [*table.notes, *copied_labels(cases)]
     note(*notes)
-    prepared = prepare(cases, **learner_options(arguments))
-    weighing = prepared.weigh(policy)
-    columns = {
-        role: name for role, name in table.columns.items() if role in ("text", "classifier_column")
-    }
-    save_model(
-        Model(list(table.classes), table.experts, columns, prepared.learners, weighing),
-        arguments.output,
+    fit = fit_model(cases, *settings_from(arguments, table))
+    if arguments.cost and not fit.model.scorer.weights[..., :-1].any():
+        raise ValueError(
+            f"--cost {arguments.cost:g} takes every expert's weight to zero, so the model would "
+            "ignore them all. It is log-loss per unit of weight: try 0.01, or limit the questions "
+            "with route's --total or --price"
+        )
+    note(*fit.notes)
+    text = {"text": table.columns["text"]} if "text" in table.columns else {}
+    model = replace(
+        fit.model,
+        reading=table.reading | text,
+        anonymous=list(table.anonymous),
+        positive_known=table.positive_known,
     )
+    save_model(model, arguments.output)
 
-    experts = expert_table(
-        table.experts, weighing, cases.votes, cases.labels, prepared.membership, cases.groups
-    )
-    experts = experts.sort_values("weight", ascending=False, kind="stable").reset_index()
+    experts = expert_table(fit).sort_values("weight", ascending=False, kind="stable").reset_index()
     if arguments.expert_table:
         write_table(experts, arguments.expert_table)
+    n_gold = int(fit.prepared.cases.has_gold.sum())
     if arguments.json:
-        listed = json.loads(experts.to_json(orient="records"))
         show_json(
-            {"model": arguments.output, "gap": weighing.gap, "experts": listed, "notes": notes}
+            {
+                "model": arguments.output,
+                **named_classes(model),
+                "cases": len(fit.prepared.cases),
+                "gold": n_gold,
+                "gap": model.gap,
+                "experts": json.loads(experts.to_json(orient="records")),
+                "notes": notes + fit.notes,
+            }
         )
         return
-    rows = [
-        (
-            e.expert,
-            f"{e.weight:.3f}",
-            "yes" if e.flipped else "no",
-            e.votes,
-            f"{e.error_rate:.3f}" if e.votes else "-",
+    _show(experts, n_gold > 0)
+    say(describe_classes(model))
+    fitted = f"Saved {arguments.output}, fitted on {len(fit.prepared.cases):,} cases"
+    if model.gap is None:
+        say(
+            f"{fitted} with no gold: the weights follow the votes' agreement, and are not certified"
         )
-        for e in experts.head(_EXPERTS_SHOWN).itertuples()
-    ]
-    show_table(("expert", "weight", "flipped", "votes", "error rate"), rows)
+    else:
+        say(f"{fitted} ({n_gold:,} with gold) to a gap of {model.gap:.1e}")
+
+
+def _show(experts: Any, has_gold: bool) -> None:
+    header, rows = ["expert", "weight", "votes", "estimated error"], []
+    for e in experts.head(_EXPERTS_SHOWN).itertuples():
+        rows.append([e.expert, f"{e.weight:.3f}", f"{e.votes:,}", f"{e.estimated_error:.3f}"])
+        if has_gold:
+            interval = f"{e.error_low:.3f} to {e.error_high:.3f}" if e.gold_votes else "-"
+            rows[-1] += [f"{e.errors:,.0f} of {e.gold_votes:,}", interval]
+    show_table(header + ["errors on gold", "95% interval"] * has_gold, rows)
     if len(experts) > _EXPERTS_SHOWN:
         say(f"... and {len(experts) - _EXPERTS_SHOWN:,} more; --expert-table writes them all")
-    say(f"Saved {arguments.output}, fitted on {len(cases):,} cases to a gap of {weighing.gap:.1e}")

@@ -1,16 +1,21 @@
 """The options that say which model to fit, shared by ``fit`` and ``evaluate``."""
 
 from argparse import ArgumentParser, Namespace
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
+import numpy as np
+
+from ..core.checks import fold
 from ..fairness.minimax import FAIRNESS
-from ..learning.weighing import Policy
+
+if TYPE_CHECKING:
+    from ..learning.fitting import Settings
 
 
 def add_model_options(parser: ArgumentParser) -> None:
     add = parser.add_argument_group("the model").add_argument
     add("--fairness", choices=FAIRNESS, help="across the groups of --group")
-    add("--budget", type=int, metavar="N", help="fit the weights for N experts per case")
+    add("--budget", type=int, metavar="N", help="the most questions per case")
     add(
         "--cost",
         type=float,
@@ -35,24 +40,70 @@ def add_model_options(parser: ArgumentParser) -> None:
         metavar="K",
         help="of the learnt gate (default: one per expert, up to 12)",
     )
+    add(
+        "--miss-cost",
+        action="append",
+        metavar="[CLASS=]N",
+        help="missing a case of this class (default: the positive one) costs N other errors",
+    )
     add("--joint", action="store_true", help="train the classifier together with the deferrer")
     add("--seed", type=int, default=0, help="default: 0")
 
 
-def policy_from(arguments: Namespace) -> Policy:
-    if arguments.fairness and not arguments.group:
-        raise ValueError("--fairness needs --group")
+def check_model_options(arguments: Namespace) -> None:
+    """The mistakes that show without reading the table."""
+    learns = arguments.text or arguments.features
+    if (arguments.fairness or arguments.gate == "group") and not arguments.group:
+        raise ValueError(f"{'--fairness' if arguments.fairness else '--gate group'} needs --group")
     if arguments.regions is not None and arguments.gate != "learnt":
         raise ValueError("--regions needs --gate learnt")
     if not 0 <= arguments.seed < 2**32:
         raise ValueError(f"--seed must be from 0 to {2**32 - 1}")
-    return Policy(arguments.fairness, arguments.budget, arguments.cost, arguments.dropout)
+    if (arguments.gate or arguments.joint) and not learns:
+        raise ValueError("a gate or joint training needs text or features to learn from")
+    if arguments.classifier_column and learns and (arguments.joint or not arguments.gate):
+        raise ValueError(
+            "with a column of probabilities no classifier is trained, so text and features can "
+            "serve only a gate: ask for one, or leave one of them out"
+        )
 
 
-def learner_options(arguments: Namespace) -> dict[str, Any]:
-    return {
-        "gate": arguments.gate,
-        "n_regions": arguments.regions,
-        "joint": arguments.joint,
-        "seed": arguments.seed,
-    }
+def settings_from(arguments: Namespace, table: Any) -> tuple[np.ndarray, "Settings"]:
+    """The table's classes, and the settings of the fit."""
+    from ..learning.builtin import SoftmaxGate
+    from ..learning.fitting import Settings
+
+    return np.array(table.classes, object), Settings(
+        gate=SoftmaxGate(arguments.regions) if arguments.gate == "learnt" else arguments.gate,
+        joint=arguments.joint,
+        featurize=True,
+        fairness=arguments.fairness,
+        budget=arguments.budget,
+        costs=arguments.cost,
+        dropout=arguments.dropout,
+        error_costs=_miss_costs(arguments.miss_cost, table),
+        seed=arguments.seed,
+    )
+
+
+def _miss_costs(given: list[str] | None, table: Any) -> dict[str, float] | None:
+    if not given:
+        return None
+    costs, classes = {}, {fold(name): name for name in table.classes}
+    for text in given:
+        name, _, number = text.rpartition("=")
+        if not name and len(table.classes) == 2 and table.positive_known:
+            name = table.classes[1]
+        if fold(name) not in classes:
+            raise ValueError(
+                f"--miss-cost {text} must name one of the classes {list(table.classes)}, as in "
+                f"{table.classes[-1]}={number}"
+            )
+        try:
+            cost = float(number)
+        except ValueError:
+            cost = np.nan
+        if not 0 < cost <= 1e12:
+            raise ValueError(f"--miss-cost needs a number above 0, not {number!r}")
+        costs[classes[fold(name)]] = cost
+    return costs

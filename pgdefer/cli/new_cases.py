@@ -1,42 +1,77 @@
 """What ``route`` and ``predict`` share: a saved model, new cases, and a table of results."""
 
 from argparse import ArgumentParser, Namespace
-from typing import Any
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, Any
 
-from .outputs import check_output
-from .table_options import add_table_options, table_from
+from .class_names import named_classes
+from .outputs import check_table_output
+from .table_options import add_table_options, answers_from, table_from
 from .terminal import note, show_json
+
+if TYPE_CHECKING:
+    from ..learning.cases import Cases
+    from ..learning.model import Model
 
 
 def add_common_arguments(parser: ArgumentParser) -> None:
     parser.add_argument("model", metavar="MODEL", help="a file from pgdefer fit")
     add_table_options(parser, new_cases=True)
+    parser.add_argument(
+        "--answers",
+        action="append",
+        metavar="FILE",
+        help="task,worker,label: the answers so far about FILE's cases; may be repeated",
+    )
     parser.add_argument("-o", "--output", metavar="FILE", help="default: CSV on standard output")
 
 
-def model_and_table(arguments: Namespace, for_routing: bool = False) -> tuple[Any, Any]:
-    from ..learning.model_file import load_model
+@dataclass(frozen=True)
+class Batch:
+    """New cases under a model. With ``--answers``, those are the cases' votes."""
 
-    check_output(arguments.output, arguments)
-    model = load_model(arguments.model)
-    return model, table_from(arguments, **model.table_options(for_routing))
+    model: "Model"
+    ids: Any
+    cases: "Cases"
+    votes_in_file: int
+    unanswered: Any
+    notes: list[str]
 
+    @classmethod
+    def read(cls, arguments: Namespace) -> "Batch":
+        from ..learning.cases import Cases
+        from ..learning.model_file import load_model
 
-def strangers(experts: list[str], model: Any) -> list[str]:
-    """A sentence about the experts whom the model does not know, if there are any."""
-    new = sorted(set(experts) - set(model.experts))
-    return (
-        [f"{len(new)} expert(s) new to the model, such as {new[0]!r}, get the pooled weight."]
-        if new
-        else []
-    )
+        check_table_output(arguments.output, arguments)
+        model = load_model(arguments.model)
+        table = table_from(arguments, **model.table_options())
+        cases, notes, unanswered = Cases.of(table), list(table.notes), None
+        if arguments.answers:
+            answers = answers_from(
+                arguments,
+                arguments.answers,
+                table.ids,
+                model.classes,
+                model.experts,
+                **model.reading,
+            )
+            cases = replace(cases, votes=answers.votes, experts=answers.experts)
+            notes, unanswered = notes + answers.notes, answers.pending
+        return cls(model, table.ids, cases, table.votes.n_votes, unanswered, notes)
 
+    def note_strangers(self, experts: list[str]) -> None:
+        if new := sorted(set(experts) - set(self.model.experts)):
+            self.notes.append(
+                f"{len(new)} expert(s) new to the model, such as {new[0]!r}, start with the "
+                "crowd's record."
+            )
 
-def deliver(frame: Any, name: str, notes: list[str], arguments: Namespace, **more: Any) -> None:
-    from ..tables import write_table
+    def deliver(self, frame: Any, name: str, arguments: Namespace, **more: Any) -> None:
+        from ..tables import write_table
 
-    note(*notes)
-    if arguments.output or not arguments.json:
-        write_table(frame, arguments.output)
-    if arguments.json:
-        show_json({name: frame.to_dict("records"), **more, "notes": notes})
+        note(*self.notes)
+        if arguments.output or not arguments.json:
+            write_table(frame, arguments.output)
+        if arguments.json:
+            records = {name: frame.to_dict("records")}
+            show_json(records | named_classes(self.model) | more | {"notes": self.notes})

@@ -5,41 +5,74 @@ from argparse import ArgumentParser, Namespace
 import numpy as np
 
 from ..core import checks
-from .new_cases import add_common_arguments, deliver, model_and_table, strangers
+from .new_cases import Batch, add_common_arguments
+from .outputs import check_table_output
 
 
 def add_arguments(parser: ArgumentParser) -> None:
     add_common_arguments(parser)
     parser.add_argument(
-        "--threshold", type=float, default=0.5, metavar="P",
-        help="flag a case whose probability is above this (default: 0.5)",
-    )  # fmt: skip
+        "--threshold",
+        type=float,
+        metavar="P",
+        help="flag a case whose probability is above this (default: by the model's error costs)",
+    )
+    parser.add_argument(
+        "--explain", metavar="FILE", help="also write what each vote and the classifier contributed"
+    )
 
 
 def run(arguments: Namespace) -> None:
     import pandas as pd
 
-    threshold = checks.as_number(arguments.threshold, "--threshold", high=1)
-    model, table = model_and_table(arguments)
-    weighing, counts = model.weighing, table.votes.per_case
-    if weighing.classifier_weights is None and not table.experts:
+    from ..tables import write_table
+
+    check_table_output(arguments.explain, arguments, besides=arguments.output)
+    batch = Batch.read(arguments)
+    model, cases = batch.model, batch.model.read(batch.cases)
+    if arguments.answers and batch.votes_in_file:
+        raise ValueError(f"{arguments.file} holds votes too: give them in one place or the other")
+    if model.scorer.opinion is None and not cases.experts and not arguments.answers:
         raise ValueError(
             f"{arguments.file} has no column of any expert whom the model knows, and the model has "
             "no classifier: name the columns of votes with --experts"
         )
-    probabilities = model.probabilities(table)
-    notes = [*table.notes, *strangers(table.experts, model)]
-    if model.classes != ["0", "1"]:
-        notes.append(f"probability is that of {model.classes[1]!r}.")
-    if silent := int(np.count_nonzero(counts == 0)):
-        fallback = "base rate" if weighing.classifier_weights is None else "classifier"
-        notes.append(f"{silent} case(s) have no vote, and are decided by the {fallback}.")
-    if weighing.budget is not None and (over := int(np.count_nonzero(counts > weighing.budget))):
-        notes.append(
-            f"{over} case(s) have more votes than the budget; the best {weighing.budget} count."
-        )
-    decisions = np.array(model.classes, object)[(probabilities > threshold).astype(int)]
-    frame = pd.DataFrame(
-        {"task": table.ids, "decision": decisions, "probability": probabilities, "votes": counts}
+    decisions, probabilities = model.decide(cases)
+    if arguments.threshold is not None:
+        decisions = _flagged(batch, probabilities, arguments.threshold)
+
+    batch.note_strangers(cases.experts)
+    binary, counts = len(model.classes) == 2, cases.votes.per_case
+    batch.notes.append(
+        f"probability is that of {repr(model.classes[1]) if binary else 'the decision'}."
     )
-    deliver(frame, "decisions", notes, arguments, positive=model.classes[1])
+    if silent := int(np.count_nonzero(counts == 0)):
+        fallback = "history" if model.scorer.opinion is None else "classifier"
+        batch.notes.append(f"{silent:,} case(s) have no vote, and are decided by the {fallback}.")
+    columns = {
+        "task": batch.ids,
+        "decision": np.array(model.classes, object)[decisions],
+        "probability": probabilities[np.arange(len(cases)), 1 if binary else decisions],
+        "votes": counts,
+    }
+    columns |= {f"p_{name}": probabilities[:, c] for c, name in enumerate(model.classes)}
+    if arguments.explain:
+        reasons = model.explain(cases, decisions).rename(
+            columns={"case": "task", "expert": "worker"}
+        )
+        write_table(reasons.assign(task=batch.ids[reasons.task]), arguments.explain)
+    batch.deliver(pd.DataFrame(columns), "decisions", arguments)
+
+
+def _flagged(batch: Batch, probabilities: np.ndarray, threshold: float) -> np.ndarray:
+    classes = batch.model.classes
+    if len(classes) > 2:
+        raise ValueError("--threshold is for two classes: fit with --miss-cost CLASS=N instead")
+    if not batch.model.positive_known:
+        raise ValueError(
+            f"--threshold needs to know whether {classes[0]!r} or {classes[1]!r} is flagged: fit "
+            "again with --positive"
+        )
+    return (probabilities[:, 1] > checks.as_number(threshold, "--threshold", high=1)).astype(
+        np.intp
+    )

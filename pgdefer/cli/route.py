@@ -1,83 +1,82 @@
-"""Say whom to ask about each new case."""
+"""Say whom to ask about which case: only where an answer is worth its cost."""
 
+import os
 import sys
 from argparse import ArgumentParser, Namespace
-from typing import Any
+from dataclasses import replace
 
 import numpy as np
 
-from ..committees import Committee
-from .new_cases import add_common_arguments, deliver, model_and_table, strangers
-from .terminal import show_table
+from .new_cases import Batch, add_common_arguments
+from .routing_options import add_routing_options, limits_from, staff_from
+from .terminal import say, show_table
+
+_EXPERTS_SHOWN = 20
 
 
 def add_arguments(parser: ArgumentParser) -> None:
     add_common_arguments(parser)
+    add_routing_options(parser)
     add = parser.add_argument
     add(
-        "--budget",
-        type=int,
-        metavar="N",
-        help="experts per case (default: the model's, else all who count)",
+        "--budget", type=int, metavar="N", help="the most questions per case (default: the model's)"
     )
     add("--available", metavar="FILE", help="task,worker: who can be asked about which case")
-    add("--roster", metavar="FILE", help="worker[,capacity][,cost]: who is on duty")
-    add("--capacity", type=int, metavar="N", help="the most cases for any one expert")
+    add(
+        "--trials",
+        type=int,
+        default=0,
+        metavar="N",
+        help="ask each expert enough to have N votes on record",
+    )
 
 
 def run(arguments: Namespace) -> None:
     import pandas as pd
 
-    model, table = model_and_table(arguments, for_routing=True)
-    notes = list(table.notes)
-    names, available, limits = _staff(arguments, model, table.ids, notes)
-    committee = model.route(table, names, available, arguments.budget, **limits)
-    notes += strangers(names, model)
-    if alone := int(np.count_nonzero(committee.sizes == 0)):
-        notes.append(
-            f"{alone} case(s) have no available expert whose vote would count, and get no row."
+    from ..learning.routing import route
+    from ..tables import has_answers
+
+    if arguments.output and os.path.isfile(arguments.output) and has_answers(arguments.output):
+        raise ValueError(
+            f"{arguments.output} holds more than questions, perhaps answers, and would be lost: "
+            "write this round to another file, and pass earlier ones to --answers"
         )
-    if arguments.budget is not None and arguments.budget != model.weighing.budget:
-        notes.append(
-            f"fit --budget {arguments.budget} would fit the weights for committees of this size."
-        )
-    load = committee.load
+    batch = Batch.read(arguments)
+    model, cases = batch.model, batch.cases
+    if batch.votes_in_file:
+        batch.notes.append(f"the votes in {arguments.file} are not read; --answers takes votes.")
+    if not arguments.answers:
+        cases = replace(cases, votes=model.no_votes(len(cases)), experts=[])
+    staff = staff_from(arguments, model.experts, batch.ids, batch.notes)
+    plan = route(model, cases, staff, limits_from(arguments), batch.unanswered)
+    batch.note_strangers(staff.experts)
+
+    asked, names = plan.committee, np.array(staff.experts, object)
+    load = asked.load[: names.size]
     busy = {names[j]: int(load[j]) for j in np.argsort(-load, kind="stable") if load[j]}
     questions = pd.DataFrame(
-        {"task": table.ids[committee.case], "worker": np.array(names, object)[committee.expert]}
+        {
+            "task": batch.ids[asked.case],
+            "worker": names[asked.expert],
+            "value": plan.values.round(6),
+        }
     )
-    deliver(questions, "questions", notes, arguments, load=busy)
-    if not arguments.json:
-        show_table(
-            ("expert", "cases"), busy.items(), sys.stdout if arguments.output else sys.stderr
-        )
-
-
-def _staff(
-    arguments: Namespace, model: Any, ids: Any, notes: list[str]
-) -> tuple[list[str], Any, dict[str, Any]]:
-    """The experts on duty, who can take which case, and their capacities and costs."""
-    from ..tables import read_availability, read_roster
-
-    capacity: Any
-    names, capacity, costs = model.experts, np.inf, None
-    if arguments.roster:
-        roster = read_roster(arguments.roster, model.experts, decimal=arguments.decimal)
-        names, costs = roster.experts, roster.cost
-        capacity = np.inf if roster.capacity is None else roster.capacity
-        notes += roster.notes
-    available: Any = len(ids)
-    if arguments.available:
-        case, expert, listed, more = read_availability(arguments.available, ids, names)
-        notes += more
-        names = names if arguments.roster else listed
-        on_duty = expert < len(names)
-        if not on_duty.all():
-            notes.append(
-                f"{len(listed) - len(names)} available worker(s) are not on the roster, "
-                f"and are not asked."
-            )
-        available = Committee(case[on_duty], expert[on_duty], (len(ids), len(names)))
-    if arguments.capacity is not None:
-        capacity = np.minimum(capacity, arguments.capacity)
-    return names, available, {"capacity": capacity, "costs": costs}
+    value = float(plan.values.sum())
+    batch.deliver(
+        questions, "questions", arguments, load=busy, value=value, unclaimed=plan.unclaimed
+    )
+    if arguments.json:
+        return
+    stream = sys.stdout if arguments.output else sys.stderr
+    if not busy:
+        say("No question is worth asking within these limits: run predict.", stream)
+        return
+    show_table(("expert", "cases"), list(busy.items())[:_EXPERTS_SHOWN], stream)
+    if len(busy) > _EXPERTS_SHOWN:
+        say(f"... and {len(busy) - _EXPERTS_SHOWN:,} more", stream)
+    say(
+        f"{len(questions):,} question(s) on {np.count_nonzero(asked.sizes):,} of {len(cases):,} "
+        f"cases, worth {value:,.2f} errors; no other choice gains more than {plan.unclaimed:,.2f}",
+        stream,
+    )

@@ -3,34 +3,46 @@
 import numpy as np
 
 from ..committees import Committee
-from ..committees.pooling import skills
 from ..core.checks import Floats, Indices
-from ..core.problem import Problem
 from ..core.votes import Votes
+from ..learning.cases import Cases
 
 
-def margins(votes: Votes) -> Floats:
-    """Each case's votes for 1, less its votes for 0."""
-    counted = Problem(votes, np.zeros(len(votes), bool), scale=1.0, intercept=False)
-    return counted.scores(counted.upper)
+def tallies(votes: Votes) -> Floats:
+    """(n, C) votes for each class, rounded so that equal sums of soft votes tie."""
+    return votes.sums().round(9)
 
 
 def majority(votes: Votes) -> Indices:
-    """Ties go to 0."""
-    return (margins(votes) > 1e-9).astype(np.intp)
+    """Ties go to the first class."""
+    return tallies(votes).argmax(axis=1)
 
 
-def _top(votes: Votes, size: int, priority: Floats) -> Votes:
+def top(votes: Votes, size: int, priority: Floats) -> Votes:
     """Each case's ``size`` votes of highest priority, which is given per vote."""
     case, expert, vote = votes.triples()
     kept = Committee(case, expert, votes.shape).best_first(priority, size)
-    return Votes.from_triples(case[kept], expert[kept], vote[kept], votes.shape)
+    return Votes.from_triples(
+        case[kept], expert[kept], vote[kept], votes.shape, n_classes=votes.n_classes
+    )
 
 
-def best_expert(training_votes: Votes, training_labels: Indices, votes: Votes) -> Indices:
+def right_and_seen(cases: Cases) -> tuple[Floats, Floats]:
+    """Each expert's right votes and all their votes, on the cases with gold."""
+    gold = cases.labels[:, None] == np.arange(cases.n_classes)
+    counts = cases.votes.counts(1.0 * gold)
+    return np.einsum("jcc->j", counts), counts.sum(axis=(1, 2))
+
+
+def accuracies(training: Cases) -> Floats:
+    """Each expert's accuracy on the gold, shrunk toward the crowd's by ten votes."""
+    right, seen = right_and_seen(training)
+    return (right + 10 * (right.sum() + 1) / (seen.sum() + 2)) / (seen + 10)
+
+
+def best_expert(training: Cases, votes: Votes) -> Indices:
     """The vote of the expert with the best training record, among those who voted on the case."""
-    skill = skills(Problem(training_votes, training_labels))[0][0]
-    return majority(_top(votes, 1, skill[votes.triples()[1]]))
+    return majority(top(votes, 1, accuracies(training)[votes.triples()[1]]))
 
 
 def random_committee(
@@ -43,6 +55,5 @@ def random_committee(
     priority = rng.random(votes.n_votes)
     if preferred is not None:
         priority += preferred[votes.triples()[:2]]
-    return (margins(_top(votes, size, priority)) > rng.uniform(-1e-9, 1e-9, len(votes))).astype(
-        np.intp
-    )
+    counted = tallies(top(votes, size, priority))
+    return np.argmax(counted + 1e-10 * rng.random(counted.shape), axis=1)

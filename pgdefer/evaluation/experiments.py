@@ -1,8 +1,9 @@
 """The poster's two experiments: the crowd study, and 20 simulated experts on real tweets."""
 
 from collections import defaultdict
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import replace
+from itertools import product
 from typing import Any
 
 import numpy as np
@@ -13,14 +14,16 @@ from ..committees import Committee
 from ..committees.deferrer import Deferrer
 from ..core import checks
 from ..core.checks import Indices
-from ..core.problem import CODINGS, Problem
+from ..core.problem import Problem
 from ..fairness.groups import encode
 from ..joint import fit_joint
-from ..learning.builtin import Prepared, prepare
-from ..learning.model import Cases
-from ..learning.weighing import Policy
+from ..learning.cases import Cases
+from ..learning.fitting import BY_GROUP, Prepared, Settings, prepare, weigh
+from ..learning.routing import Limits
 from . import baselines
-from .cross_validation import Scoreboard, splits
+from .cross_validation import splits
+from .replay import replay
+from .scoreboard import Scoreboard
 
 # Mean and standard deviation of accuracy: overall, non-AAE, AAE.
 POSTER = {
@@ -31,7 +34,9 @@ POSTER = {
 }
 _FAIRNESS = {"": None, ", balanced": "balanced", ", minimax": "minimax"}
 _JOINT_FEATURES = 2000
+_CLASSES = np.arange(2)
 _SIZES = (1, 2, 3, 5, 9)
+_QUESTIONS, _ROUNDS = (0.1, 0.25, 0.5, 1), 4
 _COSTS = (0.0, 0.003, 0.01, 0.03, 0.1, 0.3)
 _DROPOUTS = (0.0, 0.2, 0.5, 0.8)
 _ABSENT = 0.8
@@ -58,7 +63,9 @@ def crowd_study(
 ) -> dict[str, Any]:
     board = Scoreboard(cases)
     for training_rows, rows in splits(cases, 5, n_repeats, seed):
-        _score_methods(board, prepare(cases.take(training_rows), seed=seed), cases.take(rows), rows)
+        settings = Settings(featurize=True, seed=seed)
+        prepared = prepare(cases.take(training_rows), _CLASSES, settings)
+        _score_methods(board, prepared, settings, cases.take(rows), rows)
         on_fold()
     methods = {name: board.summary(name, n_repeats) for name in board.methods}
     return {"counts": describe_crowd(cases), "methods": methods, "poster": POSTER}
@@ -70,73 +77,61 @@ def simulated_study(
     """Each seed draws 20 new experts, and holds out a new fifth of the posts."""
     board, dialects, asked = Scoreboard(cases), _dialects(cases), defaultdict(list)
     for seed in range(first_seed, first_seed + checks.as_count(n_seeds, "seeds", 1)):
-        rng = np.random.default_rng(seed)
-        panel = simulate.biased_panel(
-            len(cases), labels=cases.labels, groups=dialects, difficulty=0, rng=rng
-        )
-        staffed = replace(cases, votes=panel.votes, experts=list(map(str, range(20))))
-        training_rows, rows = next(splits(staffed, 5, 1, seed))
-        training, test = staffed.take(training_rows), staffed.take(rows)
-        gated = prepare(training, gate="group", seed=seed)
-        plain = replace(gated, learners=replace(gated.learners, gate=None), membership=None)
-        own, membership = gated.learners.apply(test)
-        _score_methods(board, plain, test, rows)
-        board.add(
-            "best single expert",
-            rows,
-            baselines.best_expert(training.votes, training.labels, test.votes),
-        )
-        favours = (panel.accuracy == panel.accuracy.max(axis=0))[dialects[rows]]
-        for size in _SIZES:
-            for name, prepared, phi in (
-                ("pgdefer", plain, None),
-                ("pgdefer, gate", gated, membership),
-            ):
-                weighing = prepared.weigh(Policy(budget=size))
-                board.add(
-                    ("committee size", name, size),
-                    rows,
-                    weighing.probabilities(test.votes, own, phi) > 0.5,
-                )
-            for name, preferred in ("random", None), ("random, group-matched", favours):
-                board.add(
-                    ("committee size", name, size),
-                    rows,
-                    baselines.random_committee(test.votes, size, rng, preferred),
-                )
-        for cost in _COSTS:
-            weighing = plain.weigh(Policy(costs=cost))
-            board.add(
-                ("cost", "pgdefer", cost), rows, weighing.probabilities(test.votes, own, None) > 0.5
-            )
-            asked["cost", "pgdefer", cost].append(weighing.route(1, None).sizes[0])
-        some = Committee.of(rng.random(test.votes.shape) >= _ABSENT, 20).restrict(test.votes)
-        for rate in _DROPOUTS:
-            weighing = plain.weigh(Policy(dropout=rate))
-            for name, votes in (
-                ("all present at test", test.votes),
-                (f"{_ABSENT:.0%} absent at test", some),
-            ):
-                board.add(
-                    ("dropout", name, rate), rows, weighing.probabilities(votes, own, None) > 0.5
-                )
+        for key, rows, decisions, x in _simulated_decisions(cases, dialects, board, seed):
+            board.add(key, rows, decisions)
+            asked[key].append(x)
         on_seed()
-
     methods = {
         name: board.summary(name, n_seeds) for name in board.methods if isinstance(name, str)
     }
     curves: dict[str, Any] = defaultdict(lambda: defaultdict(list))
-    for key in board.methods:
-        if isinstance(key, tuple):
-            curve, name, setting = key
-            summary = board.summary(key, n_seeds)
-            x = float(np.mean(asked[key])) if key in asked else setting
-            curves[curve][name].append(
-                {"setting": setting, "x": x, "accuracy": summary["accuracy"]}
-            )
-            if curve == "committee size" and setting == 1:
-                methods[f"one expert: {name}"] = summary
+    for key in (key for key in board.methods if isinstance(key, tuple)):
+        (curve, name, setting), summary = key, board.summary(key, n_seeds)
+        point = {"setting": setting, "x": float(np.mean(asked[key]))}
+        curves[curve][name].append(point | {"accuracy": summary["accuracy"]})
+        if curve == "committee size" and setting in (0.5, 1):
+            methods[f"{setting:g} question a post: {name}"] = summary
     return {"methods": methods, "curves": curves}
+
+
+def _simulated_decisions(
+    cases: Cases, dialects: Indices, board: Scoreboard, seed: int
+) -> Iterator[tuple[tuple[str, str, float], Indices, Indices, float]]:
+    """For one panel, each (curve, method, setting), the test rows, its decisions and its x."""
+    rng, settings = np.random.default_rng(seed), Settings(featurize=True, seed=seed)
+    panel = simulate.biased_panel(
+        len(cases), labels=cases.labels, groups=dialects, difficulty=0, rng=rng
+    )
+    staffed = replace(cases, votes=panel.votes, experts=list(map(str, range(20))))
+    training_rows, rows = next(splits(staffed, 5, 1, seed))
+    training, test = staffed.take(training_rows), staffed.take(rows)
+    gated = prepare(training, _CLASSES, replace(settings, gate=BY_GROUP))
+    plain = replace(gated, learners=replace(gated.learners, gate=None), gate=None)
+    _score_methods(board, plain, settings, test, rows)
+    board.add("best single expert", rows, baselines.best_expert(training, test.votes))
+
+    for name, prepared in ("pgdefer", plain), ("pgdefer, gate", gated):
+        model = weigh(prepared, settings).model
+        read = model.read(test)
+        for questions in _QUESTIONS:
+            heard = replay(model, read, Limits(total=int(questions * len(test))), _ROUNDS)
+            x = heard.votes.per_case.mean()
+            yield ("committee size", name, questions), rows, model.decide(heard)[0], x
+    favours = (panel.accuracy == panel.accuracy.max(axis=0))[dialects[rows]]
+    for size, (name, preferred) in product(_SIZES, [("random", None), ("group-matched", favours)]):
+        decisions = baselines.random_committee(test.votes, size, rng, preferred)
+        yield ("committee size", name, size), rows, decisions, size
+
+    read = plain.learners.read(test, _CLASSES)
+    for cost in _COSTS:
+        model = weigh(plain, replace(settings, costs=cost)).model
+        weighted = model.scorer.weights[..., :-1].any(axis=(0, 1))
+        yield ("cost", "pgdefer", cost), rows, model.decide(read)[0], weighted.sum()
+    some = Committee.of(rng.random(test.votes.shape) >= _ABSENT, 20).restrict(test.votes)
+    for rate in _DROPOUTS:
+        model = weigh(plain, replace(settings, dropout=rate)).model
+        for name, votes in ("all present at test", test.votes), (f"{_ABSENT:.0%} absent", some):
+            yield ("dropout", name, rate), rows, model.decide(replace(read, votes=votes))[0], rate
 
 
 def _dialects(cases: Cases) -> Indices:
@@ -146,17 +141,19 @@ def _dialects(cases: Cases) -> Indices:
     return codes
 
 
-def _score_methods(board: Scoreboard, prepared: Prepared, test: Cases, rows: Indices) -> None:
+def _score_methods(
+    board: Scoreboard, prepared: Prepared, settings: Settings, test: Cases, rows: Indices
+) -> None:
     """The poster's methods in both codings, and then the default model and its fair variants."""
     training, featurizer = prepared.cases, prepared.learners.featurizer
-    own, _ = prepared.learners.apply(test)
-    assert own is not None
+    read = prepared.learners.read(test, _CLASSES)
+    assert read.classifier is not None
     assert featurizer is not None
-    board.add("classifier only", rows, own > 0.5)
+    board.add("classifier only", rows, read.classifier.argmax(axis=1))
     features, new = (featurizer.transform(len(part), part.grams, None) for part in (training, test))
     telling = np.argsort(-np.nan_to_num(chi2(features, training.labels)[0]))[:_JOINT_FEATURES]
     features, new = features[:, telling], new[:, telling]
-    for coding in reversed(CODINGS):
+    for coding in "paper", "signed":
         for suffix, fairness in _FAIRNESS.items():
             found = fit_joint(
                 Problem(training.votes, training.labels, coding=coding),
@@ -172,8 +169,5 @@ def _score_methods(board: Scoreboard, prepared: Prepared, test: Cases, rows: Ind
             )
             board.add(f"joint{suffix} ({coding})", rows, scores > 0)
     for suffix, fairness in _FAIRNESS.items():
-        board.add(
-            f"pgdefer{suffix}",
-            rows,
-            prepared.weigh(Policy(fairness)).probabilities(test.votes, own, None) > 0.5,
-        )
+        model = weigh(prepared, replace(settings, fairness=fairness)).model
+        board.add(f"pgdefer{suffix}", rows, model.decide(read)[0])

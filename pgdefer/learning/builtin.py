@@ -1,135 +1,105 @@
-"""Train the commands' built-in classifier and gate."""
+"""The models that pgdefer brings along, as scikit-learn estimators."""
 
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+from scipy import sparse
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.linear_model import LogisticRegression
+from sklearn.utils.validation import check_is_fitted
 
-from ..core import checks
+from .. import joint
 from ..core.checks import Floats
-from ..joint import Linear
-from . import learners
-from .featurizer import Featurizer
-from .model import Cases, Learners
-from .weighing import Policy, Weighing, fit_weighing
+from ..core.problem import Problem
+from ..joint.linear import Linear, as_features, softmax, standardised
 
-GATES = ("group", "learnt")
-_INVERSE_RIDGE = 10.0
+# The spread of a normal prior on the coefficients of a `Featurizer`'s columns.
+FEATURIZER_PRIOR = 10**0.5
 
 
-@dataclass(frozen=True, eq=False)
-class Prepared:
-    """Training cases, the learners fitted on them, and those learners' out-of-fold outputs."""
-
-    cases: Cases
-    learners: Learners
-    classifier: Floats | None
-    membership: Any
-    seed: int
-
-    def weigh(self, policy: Policy) -> Weighing:
-        cases = self.cases
-        return fit_weighing(
-            cases.votes,
-            cases.labels,
-            self.classifier,
-            self.membership,
-            policy,
-            cases.groups,
-            None,
-            self.seed,
-        )
+def class_probabilities(linear: Linear, features: Any) -> Floats:
+    """(n, C). A single column of logits speaks of the second of two classes."""
+    logits = linear.logits(features)
+    return softmax(np.pad(logits, ((0, 0), (int(logits.shape[1] == 1), 0))))
 
 
-def prepare(
-    cases: Cases,
-    gate: str | None = None,
-    n_regions: int | None = None,
-    joint: bool = False,
-    seed: int = 0,
-) -> Prepared:
-    """Fit a logistic classifier, unless the cases bring their own probabilities, and a gate.
+class _LinearModel(BaseEstimator):
+    linear_: Linear
 
-    The "group" gate predicts the group from the features, and the "learnt" gate is a `SoftmaxGate`.
-    """
-    checks.check_choice(gate, "gate", (None, *GATES))
-    if np.unique(cases.labels).size < 2:
-        raise ValueError("the training cases have only one class, and two are needed")
-    if (gate or joint) and not cases.has_features:
-        raise ValueError("a gate or joint training needs text or features to learn from")
-    if gate == "group" and (cases.groups is None or len(set(cases.groups)) < 2):
-        raise ValueError(
-            "the group gate needs at least two groups among the cases that it trains on"
-        )
-    if cases.classifier is not None and cases.has_features and (joint or not gate):
-        raise ValueError(
-            "with a column of probabilities no classifier is trained, so text and features can "
-            "serve only a gate: ask for one, or leave one of them out"
-        )
-    if not cases.has_features:
-        return Prepared(cases, Learners(), cases.classifier, None, seed)
-    featurizer = Featurizer.fit(cases.grams, cases.features)
-    features = featurizer.transform(len(cases), cases.grams, cases.features)
-    training = learners.Training(
-        cases.votes, features, cases.labels, np.arange(2), cases.groups, None, seed
-    )
-    classifier, held_out, fitted_gate, membership = None, cases.classifier, None, None
-    if joint:
-        classifier, held_out = learners.fit_jointly(training, None, 1 / _INVERSE_RIDGE)
-    elif cases.classifier is None:
-        fitted, held_out = learners.fit_classifier(_logistic(featurizer, 2), training)
-        classifier = Linear(fitted.coef_.T, fitted.intercept_)
-    if gate == "learnt":
-        fitted_gate, membership = learners.fit_gate(
-            learners.SoftmaxGate(n_regions), training, held_out
-        )
-    elif gate == "group":
-        fitted, membership = learners.fit_gate(
-            _logistic(featurizer, len(set(cases.groups))), training, held_out
-        )
-        # With two groups scikit-learn gives the second one's logit alone; the first's is zero.
-        zeros = int(len(fitted.coef_) == 1)
-        fitted_gate = Linear(
-            np.pad(fitted.coef_.T, ((0, 0), (zeros, 0))), np.pad(fitted.intercept_, (zeros, 0))
-        )
-    return Prepared(
-        cases, Learners(featurizer, classifier, fitted_gate), held_out, membership, seed
-    )
+    def predict_proba(self, X: Any) -> Floats:
+        check_is_fitted(self)
+        return class_probabilities(self.linear_, X)
 
 
-def _logistic(featurizer: Featurizer, n_classes: int) -> Any:
-    if featurizer.buckets.size and n_classes == 2:
-        return _TextLogistic(featurizer.buckets.size)
-    return LogisticRegression(C=_INVERSE_RIDGE, max_iter=2000)
+class TextLogistic(ClassifierMixin, _LinearModel):
+    """Logistic regression on a `Featurizer`'s columns, of which the first are grams.
 
-
-class _TextLogistic(ClassifierMixin, BaseEstimator):
-    """Logistic regression that penalises a gram less the more one class favours it.
-
-    The first ``n_grams`` columns are scaled by their naive Bayes log-count ratio (Wang and
-    Manning, 2012), and the scaling is then folded into the coefficients.
+    A gram is penalised less the more the classes differ in it: it is scaled by its naive Bayes
+    log-count ratio (Wang and Manning, 2012), and the scaling is folded into the coefficients.
     """
 
     def __init__(self, n_grams: int) -> None:
         self.n_grams = n_grams
 
-    def fit(self, features: Any, targets: np.ndarray) -> "_TextLogistic":
-        width = features.shape[1]
-        cells = np.repeat(targets * width, np.diff(features.indptr)) + features.indices
-        counts = 1 + np.bincount(cells, minlength=2 * width).reshape(2, width)[:, : self.n_grams]
-        no, yes = counts / counts.sum(axis=1, keepdims=True)
-        scales = np.pad(np.abs(np.log(yes / no)), (0, width - self.n_grams), constant_values=1)
-        scaled = features.copy()
+    def fit(self, X: Any, y: np.ndarray) -> "TextLogistic":
+        self.classes_, labels = np.unique(y, return_inverse=True)
+        scales, scaled = np.full(X.shape[1], FEATURIZER_PRIOR), X.copy()
+        if self.n_grams:
+            cells = np.repeat(labels * X.shape[1], np.diff(X.indptr)) + X.indices
+            counts = 1 + np.bincount(cells, minlength=self.classes_.size * X.shape[1])
+            counts = counts.reshape(self.classes_.size, -1)[:, : self.n_grams]
+            scales[: self.n_grams] *= np.ptp(np.log(counts / counts.sum(1, keepdims=True)), axis=0)
         scaled.data *= scales[scaled.indices]
-        # With more columns than rows, the dual problem is the faster one.
-        options = {"solver": "liblinear", "dual": True, "tol": 0.01, "max_iter": 1000}
-        self.model_ = LogisticRegression(C=_INVERSE_RIDGE, random_state=0, **options)
-        self.model_.fit(scaled, targets).coef_ *= scales
-        self.classes_, self.coef_ = self.model_.classes_, self.model_.coef_
-        self.intercept_ = self.model_.intercept_
+        if scaled.nnz > 0.3 * np.prod(scaled.shape):
+            scaled = scaled.toarray()
+        model = LogisticRegression(max_iter=2000, tol=3e-4).fit(scaled, labels)
+        self.linear_ = Linear(model.coef_.T * scales[:, None], model.intercept_)
         return self
 
-    def predict_proba(self, features: Any) -> Floats:
-        return self.model_.predict_proba(features)
+
+class JointLogistic(ClassifierMixin, _LinearModel):
+    """A logistic classifier that is trained together with the deferrer.
+
+    ``prior`` is the spread of a normal prior on each coefficient. Dense features are standardised.
+    """
+
+    def __init__(self, prior: float = 1.0) -> None:
+        self.prior = prior
+
+    def fit(self, X: Any, y: np.ndarray, problem: Problem, **fairness: Any) -> "JointLogistic":
+        features, mean, spread = standardised(as_features(X, len(y)))
+        ridge = 1 / (self.prior**2 * len(y))
+        found = joint.fit_joint(problem, features, classifier_ridge=ridge, **fairness).classifier
+        assert found is not None
+        self.linear_ = found.unstandardised(mean, spread)
+        return self
+
+
+class SoftmaxGate(_LinearModel):
+    """A gate that is learnt with the deferrer, and finds who is good at which cases.
+
+    It reads numbers, so put it at the end of a pipeline for text or categories.
+
+    Parameters
+    ----------
+    n_regions : int, optional
+        By default one per expert, up to 12.
+    random_state : int, optional
+    """
+
+    def __init__(self, n_regions: int | None = None, random_state: int | None = None) -> None:
+        self.n_regions = n_regions
+        self.random_state = random_state
+
+    def fit(self, X: Any, y: Any = None, problem: Problem | None = None) -> "SoftmaxGate":
+        """``problem`` holds the cases' votes and labels. `DeferralClassifier` supplies it."""
+        if problem is None:
+            raise ValueError(
+                "a SoftmaxGate learns from votes: pass it to DeferralClassifier as gate, or give "
+                "fit problem=pgdefer.Problem(votes, y)"
+            )
+        features = X if sparse.issparse(X) else np.asarray(X)
+        found = joint.fit_gate(problem, features, self.n_regions, rng=self.random_state or 0).gate
+        assert found is not None
+        self.linear_ = found
+        return self

@@ -1,11 +1,9 @@
-"""Which columns of the estimator's X are votes, and how their values are read."""
+"""Which columns of the estimator's X are votes, features and probabilities."""
 
+import re
 import warnings
-from collections.abc import Mapping, Set
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
-from itertools import compress
-from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -16,10 +14,11 @@ from ..core.checks import Floats, fold
 from ..core.votes import Votes
 
 
-def as_table(x: Any) -> Any:
+def as_table(x: Any, may_be_empty: bool = False) -> Any:
     """A DataFrame, `Votes` or a two-dimensional array."""
     if checks.is_scipy_sparse(x):
         Votes.from_matrix(x)  # which refuses it, with the reason
+    x = x.to_pandas() if hasattr(x, "to_pandas") else x  # Polars and Arrow
     if isinstance(x, pd.DataFrame):
         if x.columns.has_duplicates:
             raise ValueError(
@@ -34,7 +33,7 @@ def as_table(x: Any) -> Any:
             raise ValueError(f"X must be 2D, not {x.ndim}D. Reshape your data to a row per case")
         if x.dtype.kind == "c":
             raise ValueError("Complex data not supported")
-    if not x.shape[0]:
+    if not (x.shape[0] or may_be_empty):
         raise ValueError(f"X has 0 sample(s) (shape={x.shape}) while a minimum of 1 is required.")
     return x
 
@@ -62,35 +61,34 @@ class Columns:
     names: list[Any]
     named: bool
     pattern: str | None  # which further columns are experts too
-    listed: list[Any]
+    everyone: bool  # whether the experts were not named, so that no other column is expected
     experts: list[Any]
     features: list[Any]
-    probability: Any
+    probabilities: list[Any]
 
     @classmethod
-    def of(cls, table: Any, experts: Any, probability: Any) -> "Columns":
-        names, named = names_of(table), isinstance(table, pd.DataFrame)
-        if probability is not None and probability not in names:
-            raise ValueError(f"classifier names the column {probability!r}, which X does not have")
-        pattern = "*" if experts is None else experts if isinstance(experts, str) else None
-        listed: list[Any] = []
-        if pattern is None:
-            listed = _resolve(experts, names)
-        elif pattern in names:
-            pattern, listed = None, [pattern]
-        chosen = _experts_among(names, pattern, listed, probability)
-        if experts is not None and not chosen and (listed or pattern):
-            raise ValueError(f"experts={experts!r} matches no column of X")
-        taken = {*chosen, probability}
+    def of(cls, table: Any, experts: Any, classifier: Any) -> "Columns":
+        """``classifier`` names the columns of probabilities, or is None."""
+        names = names_of(table)
+        probabilities = [] if classifier is None else _resolve(classifier, names, "classifier")
+        chosen = set(names if experts is None else _resolve(experts, names, "experts"))
+        chosen -= set(probabilities)
+        is_pattern = isinstance(experts, str) and experts not in names
         return cls(
-            names, named, pattern, listed, chosen, [n for n in names if n not in taken], probability
+            names=names,
+            named=isinstance(table, pd.DataFrame),
+            pattern=experts if is_pattern else None,
+            everyone=experts is None,
+            experts=[name for name in names if name in chosen],
+            features=[name for name in names if name not in chosen and name not in probabilities],
+            probabilities=probabilities,
         )
 
     def align(self, table: Any, owner: str) -> Any:
         """The table under the names that it had in ``fit``. Without names, position counts."""
         if self.named and isinstance(table, pd.DataFrame):
             if set(table.columns) & set(self.names) or not isinstance(table.columns, pd.RangeIndex):
-                return self._respelled(table)
+                return self.respelled(table)
             table = table.to_numpy()
         elif isinstance(table, pd.DataFrame) and names_of(table) != self.names:
             warnings.warn(
@@ -111,29 +109,32 @@ class Columns:
             else np.asarray(table)
         )
 
-    def _respelled(self, table: pd.DataFrame) -> pd.DataFrame:
+    def respelled(self, table: pd.DataFrame) -> pd.DataFrame:
         """A column that differs from a missing one only in case, spacing or type is that one."""
         known, present = set(self.names), set(table.columns)
         missing = {fold(name): name for name in self.names if name not in present}
         new = [name for name in table.columns if name not in known]
         same = {name: missing.pop(fold(name)) for name in new if fold(name) in missing}
-        if (
-            len(same) < len(new)
-            and self.experts
-            and present.union(same.values()).isdisjoint(self.experts)
-        ):
-            warnings.warn(
-                f"X has none of the fitted experts, such as {self.experts[0]!r}, but has new "
-                f"columns, such as {new[0]!r}: were they renamed?",
-                stacklevel=5,
-            )
         return table.rename(columns=same) if same else table
 
-    def voters(self, table: Any) -> list[Any]:
-        """The columns of an aligned table that hold votes, known experts' or not."""
-        if isinstance(table, Votes):
+    def voters(self, table: Any, classes: np.ndarray) -> list[Any]:
+        """The columns of an aligned table that hold votes: the experts', and the pattern's."""
+        if not isinstance(table, pd.DataFrame):
             return self.experts
-        return _experts_among(names_of(table), self.pattern, self.listed, self.probability)
+        known, experts = set(self.names), set(self.experts)
+        new = [name for name in table.columns if name not in known]
+        newcomers = {n for n in new if self.pattern and fnmatchcase(str(n), self.pattern)}
+        absent = [name for name in self.experts if name not in table.columns]
+        for name in (name for name in new if name not in newcomers):
+            said = table[name].dropna()
+            could_vote = len(said) and said.isin([*classes.tolist(), 0, 1]).all()
+            if self.everyone or (absent and could_vote):
+                renamed = f"rename it if it is an expert such as {absent[0]!r}, " if absent else ""
+                raise ValueError(
+                    f"X has the column {name!r}, which it did not have in fit: {renamed}drop it, "
+                    "or fit with a pattern for experts that admits newcomers, such as '*'"
+                )
+        return [name for name in table.columns if name in experts or name in newcomers]
 
     def take(self, table: Any, names: list[Any]) -> Any:
         if missing := set(names) - set(names_of(table)):
@@ -142,107 +143,57 @@ class Columns:
             )
         return pick(table, names)
 
-    def probabilities(self, table: Any) -> Floats:
-        column = np.asarray(self.take(table, [self.probability]))[:, 0]
-        return checks.as_vector(column, f"column {self.probability!r}", len(column), 0, 1)
+    def by_class(self, classes: np.ndarray) -> list[Any]:
+        """The columns of probabilities: by name if theirs end in the classes', else as given."""
+        named = [_named_for(name, self.probabilities) for name in classes.tolist()]
+        return named if set(named) == set(self.probabilities) else self.probabilities
 
-
-def _experts_among(
-    names: list[Any], pattern: str | None, listed: list[Any], probability: Any
-) -> list[Any]:
-    wanted = set(listed)
-    return [
-        name
-        for name in names
-        if name != probability
-        and (name in wanted or pattern == "*" or (pattern and fnmatchcase(str(name), pattern)))
-    ]
-
-
-def _resolve(experts: Any, names: list[Any]) -> list[Any]:
-    """Names, positions, a slice or a mask, as names."""
-    if isinstance(experts, slice):
-        ends = experts.start, experts.stop
-        by_name = any(isinstance(end, str) for end in ends)
-        return names[pd.Index(names).slice_indexer(*ends, experts.step) if by_name else experts]
-    experts = [experts] if np.isscalar(experts) else list(experts)
-    kind = np.asarray(experts).dtype.kind
-    if kind == "b":
-        checks.check_length(np.asarray(experts), "experts", len(names), per="column")
-        return [name for name, chosen in zip(names, experts, strict=True) if chosen]
-    known = set(names)
-    if kind in "iu" and not known.issuperset(experts):
-        checks.check_range(np.asarray(experts), "experts", -len(names), len(names) - 1)
-        return [names[position] for position in experts]
-    if missing := [name for name in experts if name not in known]:
-        raise ValueError(f"experts names the column {missing[0]!r}, which X does not have")
-    return experts
-
-
-def speaks_in_classes(table: Any, classes: np.ndarray) -> bool:
-    """Whether a vote that equals a label means that label, and not a number in [0, 1]."""
-    if not all(isinstance(label, Real) for label in classes.tolist()):
-        return True
-    if isinstance(table, Votes) or classes.tolist() == [0, 1]:
-        return False
-    return all(column.dropna().isin(classes).all() for _, column in pd.DataFrame(table).items())
-
-
-def read_votes(table: Any, classes: np.ndarray | None) -> Votes:
-    """The votes in a table of ``classes``, if given, or numbers in [0, 1].
-
-    Labels that are themselves numbers cannot be mixed with other numbers.
-    """
-    if isinstance(table, Votes):
-        return table
-    named = classes is not None and not isinstance(classes.tolist()[0], Real)
-    types = table.dtypes if isinstance(table, pd.DataFrame) else [table.dtype]
-    if classes is None or not table.shape[1] or (named and all(t.kind in "biuf" for t in types)):
-        return Votes.from_matrix(table)
-    cases, votes, index = [], [], pd.Index(classes, dtype=object)
-    for name, column in pd.DataFrame(table).reset_index(drop=True).items():
-        cast = column.dropna()
-        values = np.asarray(cast, object)
-        codes = index.get_indexer(values).astype(float)
-        for row in np.flatnonzero(codes < 0):
-            if not (named and isinstance(values[row], Real) and 0 <= values[row] <= 1):
-                raise ValueError(
-                    f"column {name!r} has the vote {values[row]!r}, but the classes are "
-                    f"{classes.tolist()}; if it is not an expert's, name the experts"
-                )
-            codes[row] = values[row]
-        cases.append(cast.index.to_numpy())
-        votes.append(codes)
-    expert = np.repeat(np.arange(len(cases)), [rows.size for rows in cases])
-    return Votes.from_triples(np.concatenate(cases), expert, np.concatenate(votes), table.shape)
-
-
-def read_availability(available: Any, cases: pd.Index, experts: list[Any]) -> tuple[list[Any], Any]:
-    """The experts on call, and who can take which case, as `Committee.of` takes it."""
-    if isinstance(available, pd.DataFrame):
-        if not available.index.equals(cases):
-            if not (available.index.is_unique and cases.isin(available.index).all()):
-                raise ValueError("available needs a row for each case, under the index of X")
-            available = available.loc[cases]
-        if not all(map(pd.api.types.is_bool_dtype, available.dtypes)):
-            raise ValueError("available must hold booleans; for a table of votes, pass its notna()")
-        return available.columns.tolist(), available.to_numpy(bool)
-    if isinstance(available, Mapping):
-        available = pd.Series(available)
-    if isinstance(available, Set):
-        available = sorted(available, key=str)
-    if available is None:
-        return experts, len(cases)
-    if np.ndim(available) != 1:
-        if np.shape(available)[:1] != (len(cases),):
+    def classifier(self, table: Any, classes: np.ndarray) -> Floats | None:
+        """(n, C) probabilities."""
+        names = self.probabilities
+        if not names:
+            return None
+        if len(names) != classes.size and (len(names), classes.size) != (1, 2):
             raise ValueError(
-                f"available needs a row per case ({len(cases)}), not shape {np.shape(available)}"
+                f"classifier names {len(names)} column(s), but needs one for each of the classes "
+                f"{classes.tolist()}"
             )
-        return experts, available
-    if np.asarray(available).dtype == bool:
-        names = available.index.tolist() if isinstance(available, pd.Series) else experts
-        checks.check_length(np.asarray(available), "available", len(names), per="expert")
-        available = list(compress(names, available))
-    if strangers := set(available) - set(experts):
-        warnings.warn(f"{min(strangers, key=str)!r} is routed as a new expert", stacklevel=3)
-    return list(dict.fromkeys(available)), len(cases)
+        columns = self.take(table, self.by_class(classes))
+        found = checks.as_numbers(np.asarray(columns), f"columns {names}").astype(float)
+        checks.check_range(found, f"columns {names}", 0, 1)
+        if len(names) == 1:
+            return np.column_stack([1 - found[:, 0], found[:, 0]])
+        if not (totals := found.sum(axis=1, keepdims=True)).all():
+            raise ValueError(f"columns {names} are all 0 in row {np.argmin(totals)}")
+        return found / totals
+
+
+def _named_for(label: Any, names: list[Any]) -> Any:
+    """The one name, such as p_cat, that ends in this class."""
+    ending = re.compile(rf"(.*[\W_])?{re.escape(fold(label).removesuffix('.0'))}\W?")
+    found = [name for name in names if isinstance(name, str) and ending.fullmatch(fold(name))]
+    return min(found, key=len, default=None)
+
+
+def _resolve(chosen: Any, names: list[Any], role: str) -> list[Any]:
+    """A pattern, names, positions, a slice or a mask, as names."""
+    if isinstance(chosen, slice):
+        ends = chosen.start, chosen.stop
+        by_name = any(isinstance(end, str) for end in ends)
+        return names[pd.Index(names).slice_indexer(*ends, chosen.step) if by_name else chosen]
+    if isinstance(chosen, str) and chosen not in names and re.search(r"[*?\[]", chosen):
+        if not (matches := [name for name in names if fnmatchcase(str(name), chosen)]):
+            raise ValueError(f"{role}={chosen!r} matches no column of X")
+        return matches
+    chosen = [chosen] if np.isscalar(chosen) else list(chosen)
+    kind = np.asarray(chosen).dtype.kind
+    if kind == "b":
+        checks.check_length(np.asarray(chosen), role, len(names), per="column")
+        return [name for name, wanted in zip(names, chosen, strict=True) if wanted]
+    known = set(names)
+    if kind in "iu" and not known.issuperset(chosen):
+        checks.check_range(np.asarray(chosen), role, -len(names), len(names) - 1)
+        return [names[position] for position in chosen]
+    if missing := [name for name in chosen if name not in known]:
+        raise ValueError(f"{role} names the column {missing[0]!r}, which X does not have")
+    return chosen

@@ -1,60 +1,71 @@
-"""The scikit-learn estimator."""
+"""The scikit-learn estimator: a front on the one fit and the one model."""
 
-from collections.abc import Mapping
-from numbers import Integral
+import warnings
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils import check_random_state
-from sklearn.utils.multiclass import type_of_target
-from sklearn.utils.validation import check_is_fitted, column_or_1d
+from sklearn.utils.validation import check_is_fitted
 
 from ..core import checks
 from ..core.checks import Floats
+from ..core.files import FilePath
 from ..core.votes import Votes
-from . import learners
-from .columns import Columns, as_table, pick, read_availability, read_votes, speaks_in_classes
+from ..fairness.groups import encode
+from .alignment import by_expert, by_index, on_call
+from .cases import Cases
+from .columns import Columns, as_table, pick
 from .expert_table import expert_table
-from .weighing import Policy, fit_weighing
+from .featurizer import tidy
+from .fitting import Settings, fit_model
+from .folds import linked
+from .labels import Answers, Labelling, as_gold
+from .model_file import save_model
+from .routing import Limits, Staff, route
 
 
 class DeferralClassifier(ClassifierMixin, BaseEstimator):
-    """Weigh experts' votes with a classifier's probability, and choose whom to ask.
+    """Weigh experts' votes with a classifier's probabilities, and choose whom to ask.
 
-    Experts who are reliably wrong are flipped, and all are shrunk toward a pooled weight by a
-    cross-validated ridge. A vote is one of the two labels, or a number in [0, 1] for
-    ``classes_[1]``; NaN or None is no vote.
+    A vote is one of the classes; with two, it may be a number in [0, 1] for ``classes_[1]``. NaN
+    or None is no vote in X, and no gold in y.
 
     Parameters
     ----------
-    classifier : estimator with ``predict_proba``, or a column of X, optional
+    classifier : estimator with ``predict_proba``, or columns of X, optional
         An unfitted one is cloned, and weighed by its out-of-fold probabilities. A fitted one is
         used as it is; wrap it in ``FrozenEstimator`` to keep it fitted through cross-validation.
-        A column holds probabilities of ``classes_[1]``.
+        Columns hold each class's probability; with two classes, one for ``classes_[1]`` will do.
     experts : names, positions, a slice, a mask or a pattern such as "Expert *", optional
         The columns of X that hold votes; by default all. The others go to ``classifier`` and
-        ``gate``. With a pattern or the default, a column first seen at prediction is a new expert.
+        ``gate``. A later column that matches the pattern is a new expert.
     gate : `SoftmaxGate`, a clusterer, a tree or a model with ``predict_proba``, optional
         Gives each region of the features its own weights.
     fairness : None, "balanced", "minimax", "balanced_by_label" or "minimax_by_label"
     random_state : int or RandomState, optional
         Seeds the folds. By default they are the same in every fit.
     budget : int, optional
-        The most experts per case. The weights are fitted for it, and only that many votes count.
+        The most experts whom `route` asks about a case. Every vote in X counts all the same.
     costs : float, array or mapping from expert to cost, optional
-        The log-loss charged per unit of an expert's weight.
+        The log-loss charged per unit of an expert's weight. Those not worth it are left out.
     dropout : float
-        The share of votes hidden in training.
+        The share of votes hidden in training, on top of the random subsets that it always uses.
     joint : bool
         Train a logistic classifier on the other columns together with the deferrer.
+    error_costs : number, mapping from class, or (C, C) by [true class, decision], optional
+        What missing a case of each class costs; of two classes, a miss in false alarms. It
+        governs `predict` and `route`.
+    classes : list, optional
+        Every class. By default, those in y and in the votes.
 
     Attributes
     ----------
-    classes_ : the two labels
+    classes_ : the classes, sorted
     experts_ : DataFrame with a row per expert
-    gap_ : the certificate of the final fit
+    gap_ : the certificate of the weights, or None with no gold
     classifier_, gate_ : the fitted ones, or None
     """
 
@@ -70,6 +81,8 @@ class DeferralClassifier(ClassifierMixin, BaseEstimator):
         costs: Any = None,
         dropout: float = 0.0,
         joint: bool = False,
+        error_costs: Any = None,
+        classes: Any = None,
     ) -> None:
         self.classifier = classifier
         self.experts = experts
@@ -80,74 +93,61 @@ class DeferralClassifier(ClassifierMixin, BaseEstimator):
         self.costs = costs
         self.dropout = dropout
         self.joint = joint
+        self.error_costs = error_costs
+        self.classes = classes
 
     def fit(
-        self, X: Any, y: Any, sensitive_features: Any = None, sample_weight: Any = None
+        self,
+        X: Any,
+        y: Any = None,
+        sensitive_features: Any = None,
+        sample_weight: Any = None,
+        keep_together: Any = None,
     ) -> "DeferralClassifier":
-        """``sensitive_features`` serves fairness, the gate and `experts_`, never prediction."""
+        """Fit on gold for all, some or none of the cases.
+
+        ``sensitive_features`` serves fairness, the gate and `experts_`. Cases with the same
+        ``keep_together``, index or text share an inner fold.
+        """
         table = as_table(X)
         if not table.shape[1]:
             raise ValueError(
                 f"X has 0 feature(s) (shape={table.shape}) while a minimum of 1 is required."
             )
-        classes, labels = _two_classes(y, table.shape[0])
-        if sample_weight is not None:
-            sample_weight = checks.as_vector(sample_weight, "sample_weight", labels.size, low=0)
-            if np.unique(labels[sample_weight > 0]).size < 2:
-                raise ValueError(
-                    "sample_weight is zero for every case of a class, and both classes are needed"
-                )
-        from_column = isinstance(self.classifier, (str, Integral))
-        columns = Columns.of(table, self.experts, self.classifier if from_column else None)
-        cast = pick(table, columns.experts)
-        vote_classes = classes if speaks_in_classes(cast, classes) else None
-        votes = read_votes(cast, vote_classes)
-        for name, given in (
-            ("classifier", None if from_column else self.classifier),
-            ("gate", self.gate),
-        ):
-            if given is not None and (isinstance(given, type) or not hasattr(given, "get_params")):
-                raise ValueError(f"{name} must be an instance of an estimator, not {given!r}")
-        if self.joint and self.classifier is not None:
-            raise ValueError(
-                "joint=True trains its own logistic classifier, so classifier must be None"
-            )
-        learns = self.joint or (self.classifier is not None and not from_column)
-        if (learns or self.gate is not None) and not columns.features:
-            raise ValueError(
-                "the classifier or gate has no columns: name the columns of votes in experts"
-            )
+        n = table.shape[0]
+        from_columns = _names_columns(self.classifier)
+        columns = Columns.of(table, self.experts, self.classifier if from_columns else None)
+        settings = self._settings(columns, None if from_columns else self.classifier)
+        gold = as_gold(by_index(y, table, "y", may_lack=True), n)
+        answers = _answers(table, columns.experts)
+        labelling = Labelling.find(gold, answers, columns.experts, self._classes(gold, columns))
+        groups = by_index(sensitive_features, table, "sensitive_features")
+        if groups is not None:
+            codes, names = encode(groups, n)
+            groups = pd.Index(names, dtype=object, tupleize_cols=False).to_numpy()[codes]
+        weights = by_index(sample_weight, table, "sample_weight")
+        features = pick(table, columns.features) if self._reads_features(columns) else None
+        cases = Cases(
+            votes=labelling.votes(answers, columns.experts),
+            experts=columns.experts,
+            labels=labelling.labels(gold),
+            classifier=columns.classifier(table, labelling.classes),
+            features=features,
+            groups=groups,
+            weights=None if weights is None else checks.as_vector(weights, "sample_weight", n, 0),
+            units=_units(table, features, by_index(keep_together, table, "keep_together")),
+        )
+        fit = fit_model(cases, labelling.classes, settings)
+        for note in fit.notes:
+            warnings.warn(note, stacklevel=2)
 
-        random_state = 0 if self.random_state is None else self.random_state
-        seed = int(check_random_state(random_state).randint(2**31 - 1))
-        features = pick(table, columns.features) if columns.features else None
-        training = learners.Training(
-            votes, features, labels, classes, sensitive_features, sample_weight, seed
+        self._model, self._columns, self._labelling = fit.model, columns, labelling
+        self.classes_, self.gap_, self.experts_ = (
+            labelling.classes,
+            fit.model.gap,
+            expert_table(fit),
         )
-        classifier = gate = membership = None
-        held_out = columns.probabilities(table) if from_column else None
-        if self.joint:
-            classifier, held_out = learners.fit_jointly(training, self.fairness)
-        elif learns:
-            classifier, held_out = learners.fit_classifier(self.classifier, training)
-        if self.gate is not None:
-            gate, membership = learners.fit_gate(self.gate, training, held_out)
-        policy = Policy(
-            self.fairness, self.budget, _by_name(self.costs, columns.experts, "costs"), self.dropout
-        )
-        self._weighing = fit_weighing(
-            votes, labels, held_out, membership, policy, sensitive_features, sample_weight, seed
-        )
-        self._columns, self._vote_classes = columns, vote_classes
-        self.classes_, self.classifier_, self.gate_, self.gap_ = (
-            classes,
-            classifier,
-            gate,
-            self._weighing.gap,
-        )
-        self.experts_ = expert_table(
-            columns.experts, self._weighing, votes, labels, membership, sensitive_features
-        )
+        self.classifier_, self.gate_ = fit.model.learners.classifier, fit.model.learners.gate
         self.n_features_in_ = table.shape[1]
         self.__dict__.pop("feature_names_in_", None)
         if all(isinstance(name, str) for name in columns.names):
@@ -155,109 +155,227 @@ class DeferralClassifier(ClassifierMixin, BaseEstimator):
         return self
 
     def predict_proba(self, X: Any) -> Floats:
-        """(n, 2) probabilities of `classes_`. A case with no votes gets the classifier's own."""
-        table, columns = self._aligned(X), self._columns
-        voters = columns.voters(table)
-        votes = (
-            table
-            if isinstance(table, Votes)
-            else read_votes(pick(table, voters), self._vote_classes)
-        )
-        own = None if columns.probability is None else columns.probabilities(table)
-        if self.classifier_ is not None:
-            own = learners.probabilities(
-                self.classifier_, columns.take(table, columns.features), self.classes_
-            )
-        weighing = self._weighing.select(self.experts_.index.get_indexer(voters))
-        positive = weighing.probabilities(votes, own, self._memberships(table))
-        return np.column_stack([1 - positive, positive])
+        """(n, C) probabilities of `classes_`, from whichever votes each case has."""
+        cases = self._cases(X)
+        return self._model.class_probabilities(cases)
 
     def predict(self, X: Any) -> np.ndarray:
-        """The likelier class of each case."""
-        positive = self.predict_proba(X)[:, 1] > 0.5
-        return self.classes_[positive.astype(int)]
+        """The decision for each case that is expected to cost least."""
+        cases = self._cases(X)
+        return self.classes_[self._model.decide(cases)[0]]
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """The accuracy of `predict` on the cases that have gold."""
+        table, decisions = as_table(X), self.predict(X)
+        gold = as_gold(by_index(y, table, "y", may_lack=True), len(decisions))
+        if not (known := ~checks.is_missing(gold)).any():
+            raise ValueError("no case has a true label to score against")
+        weights = by_index(sample_weight, table, "sample_weight")
+        weights = None if weights is None else np.asarray(weights, float)[known]
+        return float(np.average(decisions[known] == gold[known], weights=weights))
+
+    def explain(self, X: Any) -> pd.DataFrame:
+        """What the base rate, the classifier and each vote add to each decision's log-odds."""
+        cases = self._cases(X)
+        rows = self._model.explain(cases, self._model.decide(cases)[0])
+        return rows.assign(case=_index(X, len(cases))[rows.case])
 
     def route(
         self,
         X: Any,
         available: Any = None,
         *,
+        total: int | None = None,
+        answers: Any = None,
         budget: int | None = None,
+        price: float | None = None,
         capacity: Any = None,
         costs: Any = None,
+        trials: int = 0,
     ) -> pd.DataFrame:
-        """Whom to ask: a row (case, expert) per question, each case's best expert first.
+        """Whom to ask: a row (case, expert, value) per question. An empty table means done.
 
-        Votes in X are not read, and a DataFrame may leave their columns out.
+        ``value`` is the expected fall in the cost of errors, and ``attrs["unclaimed"]`` bounds how
+        much more another choice could reach. Votes in X are not read, and may be left out.
 
         Parameters
         ----------
         available : a list of experts, or booleans per expert or per (case, expert), optional
             A DataFrame of booleans is matched by index and columns. By default everyone is.
+        total : int, optional
+            The most questions that this call may ask.
+        answers : columns of votes, optional
+            The answers so far, NaN where there is none. No question is asked again.
         budget : int, optional
-            By default the fitted budget; with none, everyone whose vote counts is asked.
+            The most questions per case, answers included. By default the model's.
+        price : float, optional
+            Ask only where the value exceeds this times the expert's cost.
         capacity, costs : number, array or mapping from expert, optional
-            As for `committees.assign`. An expert whom a mapping leaves out has no limit or cost.
+            An expert whom a mapping leaves out has no limit, and a cost of 1.
+        trials : int
+            Give each expert with fewer votes than this on record enough questions to reach it.
         """
-        table = self._aligned(X)
-        cases = X.index if isinstance(X, pd.DataFrame) else pd.RangeIndex(table.shape[0])
-        known = self._columns.experts
-        names, available = read_availability(available, cases, known)
-        committee = self._weighing.select(self.experts_.index.get_indexer(names)).route(
-            available,
-            self._memberships(table),
-            budget,
-            capacity=_by_name(capacity, names, "capacity", np.inf, known),
-            costs=_by_name(costs, names, "costs", 0, known),
+        cases, known = self._cases(X, with_votes=False), self._columns.experts
+        index = _index(X, len(cases))
+        if answers is not None:
+            cases = replace(cases, **self._answered(answers, index))
+        names, available = on_call(available, index, known)
+        staff = Staff(
+            experts=names,
+            available=available,
+            capacity=by_expert(capacity, names, "capacity", np.inf, known),
+            costs=by_expert(costs, names, "costs", 1, known),
         )
-        experts = pd.Index(names, tupleize_cols=False)
-        return pd.DataFrame({"case": cases[committee.case], "expert": experts[committee.expert]})
+        limits = Limits(total=total, budget=budget, price=price, trials=trials)
+        plan = route(self._model, cases, staff, limits)
+        experts, asked = pd.Index(names, tupleize_cols=False), plan.committee
+        questions = pd.DataFrame(
+            {"case": index[asked.case], "expert": experts[asked.expert], "value": plan.values}
+        )
+        questions.attrs["unclaimed"] = plan.unclaimed
+        return questions
 
-    def _aligned(self, X: Any) -> Any:
+    def save(self, path: FilePath) -> None:
+        """Write a model file for the commands. It can hold no code, so no classifier or gate."""
         check_is_fitted(self)
-        return self._columns.align(as_table(X), type(self).__name__)
+        if self.classifier_ is not None or self.gate_ is not None:
+            raise ValueError(
+                "a model file holds no code, so only an estimator with no gate, and with no "
+                "classifier or columns for one, can be saved: pickle this one"
+            )
+        columns = [str(name) for name in self._columns.by_class(self.classes_)]
+        named = replace(
+            self._model,
+            classes=[_as_text(name) for name in self._model.classes],
+            experts=[str(name) for name in self._model.experts],
+            reading={"classifier_column": columns} if columns else {},
+        )
+        save_model(named, path)
 
-    def _memberships(self, table: Any) -> Any:
-        if self.gate_ is None:
-            return None
-        return learners.memberships(self.gate_, self._columns.take(table, self._columns.features))
+    def _settings(self, columns: Columns, classifier: Any) -> Settings:
+        for name, given in ("classifier", classifier), ("gate", self.gate):
+            if given is not None and (isinstance(given, type) or not hasattr(given, "get_params")):
+                raise ValueError(f"{name} must be an instance of an estimator, not {given!r}")
+        if self.joint and self.classifier is not None:
+            raise ValueError(
+                "joint=True trains its own logistic classifier, so classifier must be None"
+            )
+        if self._reads_features(columns) and not columns.features:
+            raise ValueError(
+                "the classifier or gate has no columns: name the columns of votes in experts"
+            )
+        random_state = 0 if self.random_state is None else self.random_state
+        return Settings(
+            classifier=classifier,
+            gate=self.gate,
+            joint=self.joint,
+            fairness=self.fairness,
+            budget=self.budget,
+            costs=by_expert(self.costs, columns.experts, "costs", 0),
+            dropout=self.dropout,
+            error_costs=self.error_costs,
+            seed=(
+                int(random_state)
+                if isinstance(random_state, (int, np.integer))
+                else int(check_random_state(random_state).randint(2**31 - 1))
+            ),
+        )
+
+    def _reads_features(self, columns: Columns) -> bool:
+        learns = self.classifier is not None and not columns.probabilities
+        return learns or self.joint or self.gate is not None
+
+    def _classes(self, gold: np.ndarray, columns: Columns) -> Any:
+        """Columns of probabilities may speak of numbered classes that no case has shown yet."""
+        numbered = range(len(columns.probabilities))
+        seen = set(gold[~checks.is_missing(gold)].tolist())
+        fits = len(numbered) > 2 and seen and 0 in seen and seen < set(numbered)
+        return numbered if self.classes is None and fits else self.classes
+
+    def _cases(self, X: Any, with_votes: bool = True) -> Cases:
+        check_is_fitted(self)
+        columns, labelling = self._columns, self._labelling
+        table = columns.align(as_table(X), type(self).__name__)
+        voters = columns.voters(table, self.classes_) if with_votes else []
+        reads = self.classifier_ is not None or self.gate_ is not None
+        return Cases(
+            votes=(
+                labelling.votes(_answers(table, voters), voters)
+                if voters
+                else self._model.no_votes(table.shape[0])
+            ),
+            experts=voters,
+            classifier=columns.classifier(table, self.classes_),
+            features=columns.take(table, columns.features) if reads else None,
+        )
+
+    def _answered(self, answers: Any, index: pd.Index) -> dict[str, Any]:
+        """Columns that are not an expert's are set aside, so X itself may hold the answers."""
+        table, columns = as_table(answers, may_be_empty=True), self._columns
+        if isinstance(table, pd.DataFrame) and (columns.named or len(table) != len(index)):
+            if not table.index.equals(index):
+                if not (table.index.is_unique and table.index.isin(index).all()):
+                    raise ValueError("answers needs a row per case, under the index of X")
+                table = table.reindex(index)
+            table = columns.respelled(table)
+            voters = [
+                name
+                for name in table.columns
+                if name in columns.experts or name not in columns.names
+            ]
+            table = table[voters]
+        elif table.shape != (len(index), len(columns.experts)):
+            raise ValueError(
+                f"answers needs a row per case and a column per expert, "
+                f"{(len(index), len(columns.experts))}, not shape {table.shape}"
+            )
+        else:
+            voters = columns.experts
+        said = table if isinstance(table, Votes) else Answers.of(table)
+        return {"votes": self._labelling.votes(said, voters), "experts": voters}
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
-        tags.classifier_tags.multi_class = False
+        tags.target_tags.required = False
         tags.input_tags.allow_nan = self.classifier is None and self.gate is None and not self.joint
         return tags
 
 
-def _two_classes(y: Any, n_cases: int) -> tuple[np.ndarray, np.ndarray]:
-    if y is None:
-        raise ValueError("fit requires y to be passed, but the target y is None")
-    y = column_or_1d(y, warn=True)
-    checks.check_length(y, "y", n_cases)
-    if (missing := checks.is_missing(y)).any():
-        raise ValueError(
-            f"y has NaN or None for case {np.argmax(missing)}: every case needs a label"
-        )
-    if y.dtype.kind == "f":
-        checks.check_range(y, "y", -checks.MAX_MAGNITUDE, checks.MAX_MAGNITUDE)
-    try:
-        classes, labels = np.unique(y, return_inverse=True)
-    except TypeError:
-        raise ValueError("y mixes labels of different types, such as text and numbers") from None
-    if classes.size == 1:
-        raise ValueError(f"y has only one class, {classes.tolist()[0]!r}, and two are needed")
-    if classes.size > 2:
-        raise ValueError(
-            f"Only binary classification is supported. The target is {type_of_target(y)}, with "
-            f"{classes.size} values"
-        )
-    return classes, labels
+def _names_columns(classifier: Any) -> bool:
+    kinds = str, int, np.integer, slice, list, tuple, range, np.ndarray, pd.Index
+    return isinstance(classifier, kinds)
 
 
-def _by_name(values: Any, names: list[Any], what: str, default: float = 0.0, also: Any = ()) -> Any:
-    """A mapping or Series from experts as an array in the order of ``names``; else as it is."""
-    if not isinstance(values, (Mapping, pd.Series)):
-        return values
-    if strangers := set(values.keys()) - {*names, *also}:
-        raise ValueError(f"{what} names {sorted(strangers, key=str)[0]!r}, who is not an expert")
-    return [values.get(name, default) for name in names]
+def _answers(table: Any, voters: list[Any]) -> Answers | Votes:
+    cast = pick(table, voters)
+    return cast if isinstance(cast, Votes) else Answers.of(cast)
+
+
+def _index(X: Any, n_cases: int) -> pd.Index:
+    return X.index if isinstance(X, pd.DataFrame) else pd.RangeIndex(n_cases)
+
+
+def _as_text(label: Any) -> str:
+    return str(int(label) if isinstance(label, float) and label.is_integer() else label)
+
+
+def _units(table: Any, features: Any, keep_together: Any) -> Any:
+    """Cases are copies if they share an index, a text or all their features."""
+    n, copies = table.shape[0], []
+    if keep_together is not None:
+        keep_together = np.asarray(keep_together)
+        checks.check_length(keep_together, "keep_together", n)
+    if features is not None:
+        frame = pd.DataFrame(features).infer_objects()
+        for _, column in frame.items():
+            if (
+                pd.api.types.infer_dtype(column) == "string"
+                and column.str.contains(" ").mean() > 0.5
+            ):
+                copies.append(tidy(column.fillna("").tolist()))
+        if frame.shape[1] > 2:
+            copies.append(
+                pd.util.hash_pandas_object(frame.astype(str) if copies else frame, index=False)
+            )
+    index = pd.factorize(table.index)[0] if isinstance(table, pd.DataFrame) else None
+    return linked(n, named=[keep_together], texts=[index, *copies])

@@ -1,246 +1,181 @@
-"""Fit the classifier and the gate, with out-of-fold values for the training cases."""
+"""Train the classifier and the gate, with out-of-fold values for the training cases."""
 
+import warnings
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 from scipy import sparse
-from sklearn.base import BaseEstimator, clone, is_classifier, is_clusterer
-from sklearn.exceptions import NotFittedError
+from sklearn.base import clone, is_classifier, is_clusterer
+from sklearn.dummy import DummyClassifier
 from sklearn.pipeline import Pipeline
 from sklearn.utils import _safe_indexing
-from sklearn.utils.validation import check_is_fitted, has_fit_parameter
 
-from .. import joint
 from ..core import checks
 from ..core.checks import Floats, Indices
 from ..core.problem import Problem
-from ..core.votes import Votes
-from ..fairness.groups import encode
-from .tuning import shrunk, stratified_folds
-
-_N_FOLDS = 5
-
-
-class SoftmaxGate(BaseEstimator):
-    """A gate that is learnt with the deferrer, and finds who is good at which cases.
-
-    Parameters
-    ----------
-    n_regions : int, optional
-        By default one per expert, up to 12.
-    """
-
-    def __init__(self, n_regions: int | None = None) -> None:
-        self.n_regions = n_regions
+from ..joint import Linear
+from .builtin import class_probabilities
+from .cases import NO_GOLD, Cases
+from .featurizer import Featurizer
+from .wrappers import input_for, is_fitted, keyword, last_step, thawed
 
 
 @dataclass(frozen=True, eq=False)
-class Training:
-    """The training cases. ``classes`` are the two values that the labels 0 and 1 stand for."""
+class Learners:
+    """What reads a case itself. Each is None, a scikit-learn model or, from a file, `Linear`."""
 
-    votes: Votes
+    featurizer: Featurizer | None = None
+    classifier: Any = None
+    gate: Any = None
+
+    def features(self, cases: Cases) -> Any:
+        if self.featurizer is None:
+            return cases.features
+        return self.featurizer.transform(len(cases), cases.grams, cases.features)
+
+    def read(self, cases: Cases, classes: np.ndarray) -> Cases:
+        """The cases with the classifier's and the gate's outputs in place of their features."""
+        if not cases.has_features:
+            return cases
+        features, classifier = self.features(cases), cases.classifier
+        if self.classifier is not None:
+            classifier = _probabilities(self.classifier, features, classes)
+        membership = None if self.gate is None else _memberships(self.gate, features)
+        return replace(
+            cases, classifier=classifier, membership=membership, features=None, grams=None
+        )
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Lesson:
+    """What a classifier or gate is trained on.
+
+    A model whose ``fit`` has a parameter ``problem`` is trained with the deferrer: it is given
+    the `Problem` of its rows. Its outputs are in the order of ``classes``.
+    """
+
     features: Any
-    labels: Indices
+    labels: Indices  # gold, or the votes' consensus; NO_GOLD for a case with neither
     classes: np.ndarray
-    sensitive_features: Any = None
-    sample_weight: Floats | None = None
-    seed: int = 0
+    groups: Indices | None
+    weights: Floats | None
+    folds: Indices
+    problem: Callable[[Indices], Problem]
+    fairness: str | None
+    seed: int
 
-    def problem(self, classifier: Floats | None = None, rows: Indices | None = None) -> Problem:
-        """A lightly shrunk problem on flipped votes, for joint learning to start from."""
-        rows = np.arange(self.labels.size) if rows is None else rows
-        weights = None if self.sample_weight is None else self.sample_weight[rows]
-        plain = Problem(self.votes.take(rows), self.labels[rows], classifier, sample_weight=weights)
-        return shrunk(plain).at(0.03)
+    def train_classifier(self, classifier: Any) -> tuple[Any, Floats]:
+        """The classifier and its out-of-fold probabilities. A fitted one is kept as it is."""
+        if is_fitted(classifier):
+            return classifier, _probabilities(classifier, self.features, self.classes)
+        return self._cross_fit(classifier, self.labels, self.classes)
+
+    def train_gate(self, gate: Any) -> tuple[Any, Any]:
+        """The gate and the cases' memberships.
+
+        A tree or other classifier learns the groups if they are given, and otherwise the labels.
+        """
+        if not is_fitted(gate):
+            learns_groups = self.groups is not None and keyword(gate, "problem") is None
+            targets = self.groups if learns_groups else self.labels
+            assert targets is not None
+            if is_classifier(gate) and not _is_tree(gate):
+                if not targets.any():
+                    raise ValueError("the gate learns the groups, and there is only one")
+                names, codes = np.unique(targets, return_inverse=True)
+                codes = codes - (names[0] == NO_GOLD)
+                return self._cross_fit(gate, codes, names[names != NO_GOLD])
+            gate = self._fit(gate, np.flatnonzero(targets != NO_GOLD), targets)
+        return gate, _memberships(gate, self.features)
+
+    def _cross_fit(self, model: Any, codes: Indices, names: np.ndarray) -> tuple[Any, Floats]:
+        known, targets = codes != NO_GOLD, names[codes]
+        final = self._fit(model, np.flatnonzero(known), targets)
+        held_out = np.full((codes.size, names.size), 1 / names.size)
+        for fold in np.unique(self.folds):
+            training, rows = np.flatnonzero(known & (self.folds != fold)), self.folds == fold
+            if training.size:
+                features = _safe_indexing(self.features, np.flatnonzero(rows))
+                held_out[rows] = _probabilities(
+                    self._fit(model, training, targets), features, names
+                )
+        return final, held_out
+
+    def _fit(self, model: Any, rows: Indices, targets: np.ndarray) -> Any:
+        model, options = clone(model), dict[str, Any]()
+        parameters = model.get_params().items()
+        unseeded = [k for k, value in parameters if k.endswith("random_state") and value is None]
+        model.set_params(**dict.fromkeys(unseeded, self.seed))
+        if problem := keyword(model, "problem"):
+            options[problem] = self.problem(rows)
+            if self.fairness and is_classifier(model) and self.groups is not None:
+                prefix = problem.removesuffix("problem")
+                options[f"{prefix}fairness"] = self.fairness
+                options[f"{prefix}sensitive_features"] = self.groups[rows]
+        elif is_classifier(model) and not _is_tree(model) and np.unique(targets[rows]).size == 1:
+            model = DummyClassifier()
+        elif self.weights is not None:
+            if weights := keyword(model, "sample_weight", or_any=True):
+                options[weights] = self.weights[rows]
+            elif np.ptp(self.weights):
+                warnings.warn(
+                    f"{type(last_step(model)).__name__} cannot be given sample weights, so it is "
+                    "trained on equally weighted cases",
+                    stacklevel=2,
+                )
+        features = input_for(model, _safe_indexing(self.features, rows))
+        return model.fit(features, targets[rows], **options)
 
 
-def fit_classifier(classifier: Any, training: Training) -> tuple[Any, Floats]:
-    """The fitted classifier and its out-of-fold probabilities. A fitted one is kept as it is."""
+def _probabilities(classifier: Any, features: Any, classes: np.ndarray) -> Floats:
+    """(n, C), with 0 for a class that the classifier never saw."""
+    if isinstance(classifier, Linear):
+        return class_probabilities(classifier, features)
     if not hasattr(classifier, "predict_proba"):
         raise ValueError(
-            f"classifier must have predict_proba, and {type(classifier).__name__} "
-            f"does not: wrap it "
-            "in scikit-learn's CalibratedClassifierCV"
+            f"the classifier or gate must have predict_proba, and {type(classifier).__name__} "
+            "does not: wrap it in scikit-learn's CalibratedClassifierCV"
         )
-    features, classes = training.features, training.classes
-    if _is_fitted(classifier):
-        return classifier, probabilities(classifier, features, classes)
-    targets = classes[training.labels]
-    return _cross_fit(
-        lambda rows: _fit(classifier, training, targets, rows),
-        lambda fitted, rows: probabilities(fitted, _safe_indexing(features, rows), classes),
-        training.labels,
-        training.seed,
-    )
+    found = np.asarray(classifier.predict_proba(input_for(classifier, features)), float)
+    checks.check_range(found, "the classifier's probabilities", -1e-6, 1 + 1e-6)
+    names, places = classes.tolist(), list(range(classes.size))
+    known = np.asarray(getattr(classifier, "classes_", names)).tolist()
+    if set(known) <= set(names):
+        places = list(map(names.index, known))
+    elif known != places or set(known) & set(names):
+        raise ValueError(f"the classifier's classes are {known}, but the labels are {names}")
+    probabilities = np.zeros((len(found), classes.size))
+    probabilities[:, places] = found.clip(0, 1)
+    return probabilities
 
 
-def fit_jointly(
-    training: Training, fairness: str | None, ridge: float = 1.0
-) -> tuple[joint.Linear, Floats]:
-    """A logistic classifier trained with the deferrer, and its out-of-fold probabilities.
-
-    ``ridge`` is the precision of a normal prior on each standardised coefficient.
-    """
-    raw = joint.linear.as_features(training.features, training.labels.size)
-    features, mean, spread = joint.linear.standardised(raw)
-    groups = training.sensitive_features
-    groups = None if groups is None else encode(groups, training.labels.size)[0]
-
-    def fit(rows: Indices) -> joint.Linear:
-        found = joint.fit_joint(
-            training.problem(rows=rows), features[rows], classifier_ridge=ridge / rows.size,
-            fairness=fairness, sensitive_features=None if groups is None else groups[rows],
-        ).classifier  # fmt: skip
-        assert found is not None
-        return found.unstandardised(mean, spread)
-
-    return _cross_fit(
-        fit, lambda fitted, rows: fitted.probabilities(raw[rows]), training.labels, training.seed
-    )
-
-
-def probabilities(classifier: Any, features: Any, classes: np.ndarray) -> Floats:
-    """The probability of ``classes[1]``."""
-    if isinstance(classifier, joint.Linear):
-        return classifier.probabilities(features)
-    known = list(classifier.classes_)
-    if len(known) == 2 and set(known) == set(classes):
-        column = known.index(classes[1])
-    elif known == [0, 1] and not {0, 1} & set(classes):
-        column = 1
-    else:
-        raise ValueError(
-            f"the classifier's classes are {known}, but the labels are {classes.tolist()}"
-        )
-    found = classifier.predict_proba(_input_for(classifier, features))[:, column]
-    return checks.as_vector(
-        found, "the classifier's probabilities", len(found), -1e-9, 1 + 1e-9
-    ).clip(0, 1)
-
-
-def fit_gate(gate: Any, training: Training, classifier: Floats | None) -> tuple[Any, Any]:
-    """The fitted gate and the training cases' memberships.
-
-    A tree or other classifier learns the groups if they are given, and otherwise the labels.
-    """
-    features, n = training.features, training.labels.size
-    if isinstance(gate, SoftmaxGate):
-        found = joint.fit_gate(
-            training.problem(classifier), features, gate.n_regions, rng=training.seed
-        )
-        return found.gate, found.problem.membership
-    groups = training.sensitive_features
-    targets = training.labels if groups is None else encode(groups, n)[0]
-    if _is_fitted(gate):
-        return gate, memberships(gate, features)
-    if is_classifier(gate) and not _is_tree(gate):
-        if not targets.any():
-            raise ValueError("the gate learns sensitive_features, which holds a single group")
-        return _cross_fit(
-            lambda rows: _fit(gate, training, targets, rows),
-            lambda fitted, rows: memberships(fitted, _safe_indexing(features, rows)),
-            targets,
-            training.seed,
-        )
-    fitted = _fit(gate, training, targets, np.arange(n))
-    return fitted, memberships(fitted, features)
-
-
-def memberships(gate: Any, features: Any) -> Any:
-    """From a learnt gate, a tree's leaves, any model's probabilities, or clusters."""
-    if isinstance(gate, joint.Linear):
-        return gate.memberships(features)
-    features, last = _input_for(gate, features), _last_step(gate)
+def _memberships(gate: Any, features: Any) -> Any:
+    """From a tree's leaves, any model's probabilities, or clusters."""
+    if isinstance(gate, Linear):
+        return class_probabilities(gate, features)
+    gate = thawed(gate)
+    features, last = input_for(gate, features), last_step(gate)
     if _is_tree(gate):
-        inputs = (
-            gate[:-1].transform(features)
-            if isinstance(gate, Pipeline) and len(gate) > 1
-            else features
-        )
+        if isinstance(gate, Pipeline) and len(gate) > 1:
+            features = gate[:-1].transform(features)
         leaves = np.flatnonzero(last.tree_.children_left < 0)
-        region, k = np.searchsorted(leaves, last.apply(inputs)), leaves.size
+        region, k = np.searchsorted(leaves, last.apply(features)), leaves.size
     elif hasattr(gate, "predict_proba"):
         return gate.predict_proba(features)
     elif is_clusterer(gate) and hasattr(gate, "predict"):
         region = gate.predict(features)
-        k = (
-            len(last.cluster_centers_)
-            if hasattr(last, "cluster_centers_")
-            else last.labels_.max() + 1
-        )
+        centres = getattr(last, "cluster_centers_", None)
+        k = last.labels_.max() + 1 if centres is None else len(centres)
     else:
         raise ValueError(
             "gate must be a SoftmaxGate, a tree, a model with predict_proba or a clusterer with "
             f"predict, not {type(last).__name__}"
         )
-    return sparse.csr_array(
-        (np.ones(region.size), (np.arange(region.size), region)), (region.size, k)
-    )
-
-
-def _cross_fit(
-    fit: Callable[[Indices], Any],
-    apply: Callable[[Any, Indices], Floats],
-    targets: np.ndarray,
-    seed: int,
-) -> tuple[Any, Floats]:
-    everyone = np.arange(targets.size)
-    final = fit(everyone)
-    folds = stratified_folds(targets, _N_FOLDS, np.random.default_rng(seed))
-    # A class of one case must train every fold's model, so that case cannot be held out.
-    folds[np.bincount(targets)[targets] == 1] = -1
-    values = np.array(apply(final, everyone))
-    for fold in np.unique(folds[folds >= 0]):
-        values[folds == fold] = apply(fit(everyone[folds != fold]), everyone[folds == fold])
-    return final, values
-
-
-def _fit(estimator: Any, training: Training, targets: np.ndarray, rows: Indices) -> Any:
-    estimator, weights = clone(estimator), {}
-    unseeded = [
-        k for k, v in estimator.get_params().items() if k.endswith("random_state") and v is None
-    ]
-    estimator.set_params(**dict.fromkeys(unseeded, training.seed))
-    if training.sample_weight is not None:
-        if has_fit_parameter(_last_step(estimator), "sample_weight"):
-            prefix, step = "", estimator
-            while isinstance(step, Pipeline):
-                prefix, step = f"{prefix}{step.steps[-1][0]}__", step[-1]
-            weights[prefix + "sample_weight"] = training.sample_weight[rows]
-        else:
-            rows = rows[training.sample_weight[rows] > 0]
-    features = _input_for(estimator, _safe_indexing(training.features, rows))
-    return estimator.fit(features, targets[rows], **weights)
-
-
-def _is_fitted(estimator: Any) -> bool:
-    try:
-        check_is_fitted(estimator)
-    except NotFittedError:
-        return False
-    return True
-
-
-def _last_step(estimator: Any) -> Any:
-    return _last_step(estimator[-1]) if isinstance(estimator, Pipeline) else estimator
+    ones = np.ones(region.size)
+    return sparse.csr_array((ones, (np.arange(region.size), region)), (region.size, k))
 
 
 def _is_tree(estimator: Any) -> bool:
-    return hasattr(_last_step(estimator), "get_n_leaves")
-
-
-def _input_for(estimator: Any, features: Any) -> Any:
-    """A text vectoriser wants a column of strings: given a table, it would read the header."""
-    first = getattr(estimator, "estimator", estimator)
-    while isinstance(first, Pipeline):
-        first = first[0]
-    if not hasattr(first, "build_analyzer"):
-        return features
-    if features.shape[1] != 1:
-        raise ValueError(
-            f"a text vectoriser needs one column besides the votes, not {features.shape[1]}"
-        )
-    column = np.asarray(features, object)[:, 0]
-    return np.where(checks.is_missing(column), "", column)
+    return hasattr(last_step(estimator), "get_n_leaves")

@@ -1,138 +1,121 @@
-"""The model that the commands fit, save and apply: names, built-in learners and a weighing."""
+"""A fitted model: what the estimator holds, and what a model file holds."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 import pandas as pd
+from scipy.special import softmax
 
-from ..committees import Committee
-from ..core.checks import Floats, Indices, fold
+from ..core.checks import Floats, Indices
 from ..core.votes import Votes
-from ..joint import Linear
-from .featurizer import Featurizer, hashed_grams
-from .weighing import Weighing
+from .cases import Cases
+from .decision import cheapest
+from .learners import Learners
+from .scorer import Scorer
+
+NEWCOMER = -1
 
 
-@dataclass(frozen=True, eq=False)
-class Cases:
-    """What a model reads. Whatever is absent is None."""
-
-    votes: Votes
-    experts: list[str]
-    labels: Any = None
-    groups: Any = None
-    grams: Any = None
-    features: pd.DataFrame | None = None
-    classifier: Floats | None = None
-
-    @classmethod
-    def of(cls, table: Any) -> "Cases":
-        """From a `tables.Table`."""
-        grams = None if table.text is None else hashed_grams(table.text)
-        return cls(
-            table.votes,
-            table.experts,
-            table.labels,
-            table.groups,
-            grams,
-            table.features,
-            table.classifier,
-        )
-
-    def __len__(self) -> int:
-        return len(self.votes)
-
-    @property
-    def has_features(self) -> bool:
-        return self.grams is not None or self.features is not None
-
-    def take(self, rows: Indices) -> "Cases":
-        arrays = {name: getattr(self, name) for name in ("labels", "groups", "grams", "classifier")}
-        taken: dict[str, Any] = {
-            name: array[rows] for name, array in arrays.items() if array is not None
-        }
-        features = None if self.features is None else self.features.iloc[rows]
-        return replace(self, votes=self.votes.take(rows), features=features, **taken)
-
-
-@dataclass(frozen=True, eq=False)
-class Learners:
-    """The built-in classifier and gate. Whatever is not used is None."""
-
-    featurizer: Featurizer | None = None
-    classifier: Linear | None = None
-    gate: Linear | None = None
-
-    def apply(self, cases: Cases) -> tuple[Floats | None, Floats | None]:
-        """The classifier's probabilities (perhaps the cases' own column), and the memberships."""
-        if self.featurizer is None:
-            return cases.classifier, None
-        features = self.featurizer.transform(len(cases), cases.grams, cases.features)
-        probabilities = (
-            cases.classifier if self.classifier is None else self.classifier.probabilities(features)
-        )
-        return probabilities, None if self.gate is None else self.gate.memberships(features)
-
-
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, kw_only=True)
 class Model:
-    """A fitted model, as `load_model` returns it.
+    """Arrays with a row per expert have one more, the last, for any newcomer.
 
     Attributes
     ----------
-    classes : the names of labels 0 and 1
-    experts : the experts' names
-    columns : the names of the "text" and "classifier_column" columns, if the model reads them
+    classes, experts : their names
+    records : (gate regions, experts + 1, C, C), the chance of each answer in each class
+    counts : (experts, C, C), the votes behind the records
+    overlap : k votes on a case say as much as k / (1 + (k - 1) overlap) independent ones
+    error_costs : (C, C), indexed [true class, decision]
+    budget : the most questions per case, unless `route` is told otherwise
+    gap : the certificate of the weights, or None if no gold was there to fit them
+    reading : how `tables.read_table` reads new cases
+    anonymous : the experts who stand for votes with no worker, and cannot be asked
+    positive_known : whether, of two classes, the second is known to be the one that is flagged
     """
 
-    classes: list[str]
-    experts: list[str]
-    columns: dict[str, str]
+    classes: list[Any]
+    experts: list[Any]
     learners: Learners
-    weighing: Weighing
+    scorer: Scorer
+    records: Floats
+    counts: Floats
+    overlap: float
+    error_costs: Floats
+    budget: int | None
+    gap: float | None
+    reading: dict[str, Any] = field(default_factory=dict)
+    anonymous: list[Any] = field(default_factory=list)
+    positive_known: bool = True
 
-    def table_options(self, for_routing: bool = False) -> dict[str, Any]:
+    def table_options(self) -> dict[str, Any]:
         """The arguments with which `tables.read_table` reads new cases for this model."""
-        options: dict[str, Any] = {
-            "classes": self.classes,
-            "known_experts": self.experts,
-            "need_labels": False,
-        }
-        featurizer = self.learners.featurizer
-        if featurizer is not None and not (for_routing and self.learners.gate is None):
-            names = [*featurizer.numeric, *featurizer.categories]
-            options |= {"text": self.columns.get("text"), "features": names or None}
+        options = {"classes": self.classes, "known_experts": self.experts, "need_labels": False}
+        if (featurizer := self.learners.featurizer) is not None:
+            options["features"] = [*featurizer.numeric, *featurizer.categories] or None
             options["categorical"] = list(featurizer.categories)
-        if not for_routing:
-            options["classifier_column"] = self.columns.get("classifier_column")
-        return options
-
-    def weighing_for(self, experts: list[str]) -> Weighing:
-        """For these names, in this order. A stranger gets the pooled weight."""
-        known = {name: index for index, name in enumerate(self.experts)}
-        return self.weighing.select(np.array([known.get(name, -1) for name in experts], np.intp))
+        return self.reading | options
 
     def probabilities(self, table: Any) -> Floats:
-        """The probability of ``classes[1]`` for each case of a `tables.Table`."""
-        cases = self._cases(table)
-        return self.weighing_for(cases.experts).probabilities(
-            cases.votes, *self.learners.apply(cases)
-        )
+        """For a `tables.Table`: (n, C), or with two classes (n,) for ``classes[1]``."""
+        found = self.class_probabilities(Cases.of(table))
+        return found[:, 1] if len(self.classes) == 2 else found
 
-    def route(
-        self, table: Any, experts: list[str], available: Any, budget: int | None, **limits: Any
-    ) -> Committee:
-        """Whom to ask among ``experts``. See `Weighing.route`."""
-        membership = (
-            None if self.learners.gate is None else self.learners.apply(self._cases(table))[1]
-        )
-        return self.weighing_for(experts).route(available, membership, budget, **limits)
+    def read(self, cases: Cases) -> Cases:
+        """The cases with the classifier and the gate applied, to save doing that in every call."""
+        return self.learners.read(cases, np.array(self.classes, object))
 
-    def _cases(self, table: Any) -> Cases:
-        cases, featurizer = Cases.of(table), self.learners.featurizer
-        if cases.features is None or featurizer is None:
-            return cases
-        # The reader found these columns by our names, but gives them as the file spells them.
-        ours = {fold(name): name for name in (*featurizer.numeric, *featurizer.categories)}
-        return replace(cases, features=cases.features.rename(columns=lambda name: ours[fold(name)]))
+    def class_probabilities(self, cases: Cases) -> Floats:
+        """(n, C). Every vote in hand counts."""
+        cases = self.read(cases)
+        scorer, votes, _ = self.scorer.seat(cases.votes, self.places(cases.experts))
+        return softmax(scorer.logits(votes, cases.classifier, cases.membership), axis=1)
+
+    def decide(self, cases: Cases) -> tuple[Indices, Floats]:
+        """Each case's decision, and its probabilities."""
+        probabilities = self.class_probabilities(cases)
+        return cheapest(probabilities, self.error_costs), probabilities
+
+    def explain(self, cases: Cases, decisions: Indices) -> pd.DataFrame:
+        """Rows that add up to each case's log-odds of its decision against the next likeliest.
+
+        The columns are case, source ("base rate", "classifier" or "vote"), expert, vote, decision,
+        against and log_odds.
+        """
+        cases, n = self.read(cases), len(cases)
+        scorer, votes, places = self.scorer.seat(cases.votes, self.places(cases.experts))
+        logits, every = scorer.logits(votes, cases.classifier, cases.membership), np.arange(n)
+        is_decision = np.arange(len(self.classes)) == decisions[:, None]
+        against = np.where(is_decision, -np.inf, logits).argmax(axis=1)
+        base = scorer.intercept + np.outer(scorer.headcount.of(votes).heads == 0, scorer.silence)
+        total, prior = (a[every, decisions] - a[every, against] for a in (logits, base))
+        case, expert, vote = votes.triples()
+        added = scorer.vote_logits(votes, cases.membership, decisions, against)
+
+        classes = pd.Index(self.classes, dtype=object)
+        names = [*cases.experts, *(self.experts[j] for j in places[len(cases.experts) :])]
+        said = np.where(vote % 1 == 0, classes[vote.astype(int)], vote.astype(object))
+        said[vote == scorer.silent_answers[expert]] = None
+        parts = [pd.DataFrame({"case": every, "source": "base rate", "log_odds": prior})]
+        if scorer.opinion is not None:
+            rest = total - prior - np.bincount(case, added, n)
+            parts.append(pd.DataFrame({"case": every, "source": "classifier", "log_odds": rest}))
+        voter = pd.Index(names, dtype=object, tupleize_cols=False)[expert]
+        columns = {"source": "vote", "expert": voter, "vote": said, "log_odds": added}
+        rows = pd.concat([*parts, pd.DataFrame({"case": case, **columns})])
+        rows = rows.sort_values("case", kind="stable", ignore_index=True)
+        rows["decision"], rows["against"] = (classes[a[rows.case]] for a in (decisions, against))
+        return rows[["case", "source", "expert", "vote", "decision", "against", "log_odds"]]
+
+    def places(self, experts: list[Any]) -> Indices:
+        """Where each name is among the model's experts, or `NEWCOMER`."""
+        return np.array([self._place_of.get(name, NEWCOMER) for name in experts], np.intp)
+
+    @cached_property
+    def _place_of(self) -> dict[Any, int]:
+        return {name: place for place, name in enumerate(self.experts)}
+
+    def no_votes(self, n_cases: int) -> Votes:
+        return Votes.from_triples([], [], [], (n_cases, 0), n_classes=len(self.classes))

@@ -1,0 +1,106 @@
+"""From each format of the model file to the next. They see only the files' own JSON."""
+
+import numpy as np
+from scipy.special import logit
+
+from .schema import Content, array
+
+# Format 1 read a probability down to 1e-12, whose log-odds are within this.
+_WHOLE_SPAN = 28.0
+
+
+def _from_1_to_2(old: Content) -> Content:
+    """Format 1 had two classes, a weight for each expert's "no" and "yes", and flips.
+
+    Each side becomes a term, whose evidence is that one answer's. A case with no vote of any
+    weight got the classifier's own probability, or the base rate: that is the first of two knots.
+    """
+    weighing, learners, m = old["weighing"], old["learners"], len(old["experts"])
+    k = len(weighing["weights"])
+    scale = array(weighing["scale"], "scale", (), 1e-6, _WHOLE_SPAN)
+    newcomer = np.full((k, 1, 2), array(weighing["pooled"], "pooled", (), 0, 1))
+    weights = np.hstack([array(weighing["weights"], "weights", (k, m, 2), 0, 1), newcomer])
+    flipped = np.append(array(weighing["flipped"], "flipped", (m,), 0, 1) > 0, False)
+    evidence = np.zeros((2, m + 1, 2, 2))
+    for answer in 0, 1:
+        evidence[answer, np.arange(m + 1), answer, answer ^ flipped] = 1
+
+    intercept, classifier, alone = array(weighing["intercept"], "intercept", ()), None, 0.0
+    if weighing["classifier_weights"] is None:
+        alone = logit(
+            np.clip(array(weighing["base_rate"], "base_rate", (), 0, 1), 1e-15, 1 - 1e-15)
+        )
+    else:
+        own = array(weighing["classifier_weights"], "classifier_weights", (k,), 0, 1)
+        classifier = {
+            "order": [0, 1],
+            "centre": [0, 0],
+            "spans": [weighing["span"], _WHOLE_SPAN],
+            "weights": [[0, 1]] * k + [[weight * scale / _WHOLE_SPAN, 0] for weight in own],
+        }
+
+    # The weights of a budgeted model did not follow the experts' records, but its ranking did.
+    said = weights
+    if weighing["budget"] is not None:
+        ranking = np.column_stack(
+            [array(weighing["priority"], "priority", (k, m)), [weighing["pooled_priority"]] * k]
+        )
+        said = np.clip(ranking, 0, 1)[:, :, None] * np.ones(2)
+    features = learners["featurizer"]
+    return {
+        "classes": old["classes"],
+        "positive_known": True,
+        "experts": old["experts"],
+        "anonymous": [],
+        "reading": {role: _text(name) for role, name in old["columns"].items()},
+        "features": features and features | {"numeric": _unfenced(features["numeric"])},
+        "classifier": learners["classifier"],
+        "gate": learners["gate"],
+        "records": {
+            "chances": _chances(scale * said, flipped),
+            "counts": np.zeros((m, 2, 2)),
+            "overlap": 0.0,
+        },
+        "scoring": {
+            "scale": _WHOLE_SPAN,
+            "knots": [0, 0.5],
+            "strengths": 1e3 * weights.any(axis=(0, 2)),
+            "n_tiers": 1,
+            "tiers": [0] * (m + 1),
+            "weights": np.pad(weights.transpose(2, 0, 1), ((0, 0), (k, 0), (0, 0)))
+            * (scale / _WHOLE_SPAN),
+            "evidence": evidence,
+            "intercept": [0, intercept],
+            "silence": [0, alone - intercept],
+            "silent_answers": [-1] * (m + 1),
+            "classifier": classifier,
+            "gap": weighing["gap"],
+        },
+        "decision": {"error_costs": [[0, 1], [1, 0]], "budget": weighing["budget"]},
+    }
+
+
+def _text(name: object) -> str:
+    if not isinstance(name, str):
+        raise ValueError("a column's name must be text")
+    return name
+
+
+def _unfenced(numeric: Content) -> Content:
+    return {
+        name: {"mean": mean, "spread": sd, "low": mean - 1e6 * sd, "high": mean + 1e6 * sd}
+        for name, (mean, sd) in numeric.items()
+    }
+
+
+def _chances(log_odds: np.ndarray, flipped: np.ndarray) -> np.ndarray:
+    """The records under which each answer, (regions, experts, 2), is worth those log-odds."""
+    worth = np.where(flipped[:, None], log_odds[..., ::-1], log_odds) + 1e-9
+    against, toward = np.exp(-worth[..., 0]), np.exp(worth[..., 1])
+    false_alarm = (1 - against) / (toward - against)
+    yes = np.stack([false_alarm, toward * false_alarm], axis=-1)
+    yes = np.where(flipped[:, None], 1 - yes, yes).clip(0, 1)
+    return np.stack([1 - yes, yes], axis=-1)
+
+
+MIGRATIONS = [_from_1_to_2]

@@ -1,0 +1,91 @@
+"""The rows that the weights are fitted on: cases with all their votes, and with random few."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from ..core.checks import Flags, Floats, Indices
+from ..core.votes import Votes
+from .cases import Cases
+from .coverage import Coverage
+
+_SUBSETS_PER_CASE, _MOST_SUBSETS = 8, 20_000
+_STRONG_AWAY = 0.4
+_FEWEST_VERDICTS, _MOST_VERDICTS = 300, 4000
+
+
+@dataclass(frozen=True, eq=False)
+class Practice:
+    """A row is one of the cases, with some of its votes.
+
+    Attributes
+    ----------
+    case : the case behind each row
+    labels : its gold, or else a class drawn from the records' verdict
+    weights : they sum to 1, about half of it on rows with all their votes
+    is_gold, is_whole : whether a row's label is gold, and whether no votes were left out of it
+    """
+
+    case: Indices
+    votes: Votes
+    labels: Indices
+    weights: Floats
+    is_gold: Flags
+    is_whole: Flags
+
+    @classmethod
+    def of(
+        cls,
+        cases: Cases,
+        verdicts: Floats,
+        coverage: Coverage,
+        standing: Floats,
+        dropout: float,
+        rng: np.random.Generator,
+    ) -> "Practice":
+        """``verdicts`` is (n, C), and ``standing`` each expert's place from 0 to 1.
+
+        ``dropout`` hides that share of the votes in every row.
+        """
+        votes, labels = cases.votes, cases.labels
+        gold, unsure = np.flatnonzero(coverage.gold), coverage.verdict.sum()
+        n_verdicts = int(np.clip(2 * _MOST_VERDICTS * unsure, _FEWEST_VERDICTS, _MOST_VERDICTS))
+        n_subsets = min(_SUBSETS_PER_CASE * gold.size, _MOST_SUBSETS)
+        subsets = _spread(coverage.gold, n_subsets, rng)
+        # Laid out by class, an even draw gives each class its share to within one row.
+        guesses, guessed = np.divmod(
+            _spread((coverage.verdict * verdicts.T).ravel(), n_verdicts, rng), len(votes)
+        )
+        case = np.concatenate([gold, subsets, guessed])
+        sizes = gold.size, n_subsets, n_verdicts
+        is_whole = np.repeat([True, False, False], sizes)
+        is_whole[-n_verdicts::2] = True
+        weights = np.repeat([0, (1 - unsure) / 2 / n_subsets, unsure / n_verdicts], sizes)
+        weights[: gold.size] = coverage.gold[gold] / 2
+
+        # A subset is about as likely to hold 0 votes as 1, 2, 4 and so on.
+        n_votes = np.maximum(votes.per_case[case], 1)
+        size = np.floor(2 ** np.floor(rng.uniform(-1, np.log2(n_votes))))
+        # In some, everyone above a random standing is away.
+        ceiling = np.where(is_whole, np.inf, rng.uniform(0, 1 / _STRONG_AWAY, case.size))
+        kept = np.where(is_whole, 1, np.minimum(size / n_votes / np.minimum(ceiling, 1), 1))
+        rows = votes.take(case)
+        row, expert, vote = rows.triples()
+        heard = rng.random(row.size, np.float32) < (1 - dropout) * kept[row]
+        heard &= standing[expert] <= ceiling[row]
+        return cls(
+            case=case,
+            votes=Votes.from_triples(
+                row[heard], expert[heard], vote[heard], rows.shape, n_classes=votes.n_classes
+            ),
+            labels=np.concatenate([labels[gold], labels[subsets], guesses]),
+            weights=weights,
+            is_gold=np.repeat([True, True, False], sizes),
+            is_whole=is_whole,
+        )
+
+
+def _spread(weights: Floats, count: int, rng: np.random.Generator) -> Indices:
+    """Indices in proportion to the weights, evenly spaced."""
+    edges = np.cumsum(weights)
+    return np.searchsorted(edges, (np.arange(count) + rng.uniform(0.1, 0.9)) * edges[-1] / count)

@@ -1,0 +1,91 @@
+"""When having no vote is itself evidence: a rule that did not fire, or a case nobody reported."""
+
+import numpy as np
+from scipy.special import chdtrc, softmax, xlogy
+
+from ..core.checks import Flags, Floats, Indices
+from ..core.votes import Votes
+
+NOT_A_FLAGGER = -1
+_BY_CHANCE = 1e-3
+_FEWEST_FLAGS = 10
+_LEAST_REACH = 0.05
+
+
+def silent_answers(votes: Votes, labels: Indices) -> Indices:
+    """For each *flagger*, the answer that will stand for their silence; else `NOT_A_FLAGGER`.
+
+    A flagger only ever gives one answer, and far more often to cases of that class than to others,
+    going by the gold or by the other votes. If nobody gives any other answer, all are flaggers.
+    """
+    n_classes = votes.n_classes
+    said = votes.counts(np.ones((len(votes), 1)))[:, :, 0]
+    flag, flags = said.argmax(axis=1), said.max(axis=1)
+    flagging = (flags >= _FEWEST_FLAGS) & (flags == said.sum(axis=1)) & (flags < labels.size)
+    if flagging.any():
+        case, voter, _ = votes.triples()
+        flagging &= flags == np.bincount(voter, minlength=flags.size)  # or some were soft
+    if flagging.any() and np.count_nonzero(said.sum(axis=0)) > 1:
+        gold, tallies = labels[:, None] == np.arange(n_classes), votes.sums()
+        for expert in np.flatnonzero(flagging):
+            flagged = 1.0 * np.bincount(case[voter == expert], minlength=len(votes))
+            others = tallies - np.outer(flagged, np.arange(n_classes) == flag[expert])
+            others /= np.maximum(others.sum(axis=1, keepdims=True), 1)
+            chance = min(_chance(flagged, classes, flag[expert]) for classes in (gold, others))
+            flagging[expert] = chance < _BY_CHANCE / len(said)
+    return np.append(np.where(flagging, (flag + 1) % n_classes, NOT_A_FLAGGER), NOT_A_FLAGGER)
+
+
+def _chance(flagged: np.ndarray, classes: np.ndarray, flag: int) -> float:
+    """That flags would favour their class this much if they ignored it (a G-test)."""
+    table = np.array([flagged @ classes, (1 - flagged) @ classes])
+    expected = np.outer(table.sum(axis=1), table.sum(axis=0)) / max(table.sum(), 1e-9)
+    # A worker who was dealt one small batch of a class is no flagger.
+    if table[0, flag] <= max(expected[0, flag], _LEAST_REACH * table[:, flag].sum()):
+        return 1.0
+    ratio = 2 * np.sum(xlogy(table, table) - xlogy(table, expected))
+    return float(chdtrc(classes.shape[1] - 1, ratio))
+
+
+def with_silence(votes: Votes, answers: Indices) -> Votes:
+    """The votes, with flaggers' blanks filled in. ``answers`` may add flaggers after the rest."""
+    flaggers = np.flatnonzero(answers != NOT_A_FLAGGER)
+    if not flaggers.size:
+        return votes
+    case, expert, vote = votes.triples()
+    blank, flags = np.ones((len(votes), flaggers.size), bool), answers[expert] != NOT_A_FLAGGER
+    blank[case[flags], np.searchsorted(flaggers, expert[flags])] = False
+    silent, column = np.nonzero(blank)
+    return Votes.from_triples(
+        np.append(case, silent),
+        np.append(expert, flaggers[column]),
+        np.append(vote, answers[flaggers[column]]),
+        (len(votes), answers.size),
+        n_classes=votes.n_classes,
+    )
+
+
+def shift_toward(logits: Floats, labels: Indices, weights: Floats) -> Floats:
+    """The (C,) log-odds to add so that the mean probabilities are the labels' rates."""
+    shift, n_classes = np.zeros(logits.shape[1]), logits.shape[1]
+    wanted = np.bincount(labels, weights, n_classes) + 1 / n_classes
+    for _ in range(200):
+        step = np.log(wanted / (weights @ softmax(logits + shift, axis=1) + 1 / n_classes))
+        shift += step - step[0]
+        if np.ptp(step) < 1e-6:
+            break
+    return shift
+
+
+def speaks(silent: Flags, logits: Floats, labels: Indices, weights: Floats) -> bool:
+    """Whether cases with no votes differ in class from the rest, beyond what the logits expect."""
+
+    def fit(rows: Flags) -> float:
+        shift = shift_toward(logits[rows], labels[rows], weights[rows])
+        found = softmax(logits[rows] + shift, axis=1)[np.arange(rows.sum()), labels[rows]]
+        return float(weights[rows] @ np.log(found))
+
+    if min(silent.sum(), (~silent).sum()) < _FEWEST_FLAGS:
+        return False
+    ratio = 2 * (fit(silent) + fit(~silent) - fit(silent | ~silent))
+    return bool(chdtrc(logits.shape[1] - 1, ratio) < _BY_CHANCE)

@@ -1,0 +1,294 @@
+"""The weights: a certified fit on gold, shrunk toward what the records alone would give."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+from scipy.special import log_softmax
+
+from ..core.checks import Flags, Floats, Indices
+from ..core.problem import Problem
+from ..core.votes import Votes
+from ..solvers import solve_quietly
+from ..solvers.result import Result
+from .consensus import Consensus, discount, most_evidence
+from .headcount import Hand, Headcount, as_votes_of_equals
+from .practice import Practice
+from .records import log_evidence, total
+from .scorer import deferrer_logits
+
+# Precisions of a normal prior on a vote's log-odds, from nearly pooled to nearly free.
+_PRECISIONS = (1000.0, 100.0, 10.0, 1.0, 0.1)
+_ENOUGH_HELD_OUT = 1000
+_CLEAR_GAIN = 0.3  # in log-likelihood
+# How far gold may move the pooled weights: the spread of a normal prior on their ratio.
+_POOLED_SPREAD = 0.8
+_OWN = 0.25  # the part of that ratio that is a region's own, and not common to all
+# A fold's evidence may outreach that of all the cases; past this factor it is cut off.
+_MOST_REACH = 4.0
+_VOTES_TO_BE_FREE, _MOST_FREE = 10, 2000
+
+
+def fading_at(heads: Floats, consensus: Consensus) -> Floats:
+    """What each vote is worth beside a lone one. The classifier counts as a voter."""
+    return discount(as_votes_of_equals(heads) + (consensus.opinion is not None), consensus.overlap)
+
+
+@dataclass(frozen=True, eq=False)
+class Pooled:
+    """Weights for each knot, if the votes' log-evidence is only multiplied by a common factor."""
+
+    factors: Floats  # (knots,)
+    opinion_weights: Floats  # (knots, signals)
+
+    @classmethod
+    def by_default(cls, consensus: Consensus, knots: Floats) -> "Pooled":
+        opinion, scale = consensus.opinion, most_evidence(consensus.shares.size)
+        factors = fading_at(knots, consensus)
+        own = [] if opinion is None else [0, opinion.trust * opinion.spans[-1] / scale]
+        return cls(factors, np.outer(factors, own))
+
+
+@dataclass(frozen=True, eq=False)
+class Evidence:
+    """The records' log-evidence, as each expert's ``reach`` times a ``table`` in [0, 1]."""
+
+    reach: Floats  # (experts + 1,)
+    table: Floats  # (experts + 1, answers, classes)
+
+    @classmethod
+    def of(cls, consensus: Consensus) -> "Evidence":
+        logs = log_evidence(consensus.tables, most_evidence(consensus.shares.size))
+        reach = logs.max(axis=(1, 2))
+        reach *= reach > 1e-9
+        return cls(reach, logs.swapaxes(1, 2) / np.where(reach > 0, reach, np.inf)[:, None, None])
+
+    def weights(self, pooled: Pooled) -> Floats:
+        """(knots, experts + 1)."""
+        return np.outer(pooled.factors, self.reach / most_evidence(self.table.shape[1]))
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Trial:
+    """The practice rows, with all that the problem needs of them.
+
+    ``folds``, ``classifier`` and ``gate`` have a row per case, and ``size`` is in cases. Only the
+    ``free`` experts get weights of their own; the rest keep the pooled ones.
+    """
+
+    practice: Practice
+    consensus: Consensus
+    evidence: Evidence
+    headcount: Headcount
+    folds: Indices
+    classifier: Floats | None
+    gate: Any
+    size: float
+    free: Indices
+
+    @cached_property
+    def _hand(self) -> Hand:
+        return self.headcount.of(self.practice.votes)
+
+    @cached_property
+    def _by_hand(self) -> sparse.csr_array:
+        return self._counted.membership(self._hand)
+
+    @cached_property
+    def _free_votes(self) -> Votes:
+        votes = self.practice.votes
+        if self.free.size == votes.shape[1]:
+            return votes
+        column = np.full(votes.shape[1], -1)
+        column[self.free] = np.arange(self.free.size)
+        row, expert, vote = votes.triples()
+        kept, shape = column[expert] >= 0, (len(votes), self.free.size)
+        return Votes.from_triples(
+            row[kept], column[expert[kept]], vote[kept], shape, n_classes=votes.n_classes
+        )
+
+    @cached_property
+    def _by_fold(self) -> dict[int, tuple[Indices, Votes, Any]]:
+        """Each fold's rows, their free experts' votes, and their memberships."""
+        fold_of = self.folds[self.practice.case]
+        rows = {fold: np.flatnonzero(fold_of == fold) for fold in np.unique(fold_of).tolist()}
+        return {
+            f: (own, self._free_votes.take(own), self._membership[own]) for f, own in rows.items()
+        }
+
+    @cached_property
+    def _membership(self) -> sparse.csr_array:
+        if self.gate is None:
+            return self._by_hand
+        return self._counted.membership(self._hand, self.gate[self.practice.case])
+
+    @cached_property
+    def _prior(self) -> Floats:
+        """(regions, free experts and signals)."""
+        own = self.evidence.weights(self.pooled)[:, self.free]
+        prior = np.hstack([own, self.pooled.opinion_weights])[: self._by_hand.shape[1]]
+        return np.repeat(prior, 1 if self.gate is None else self.gate.shape[1], axis=0)
+
+    @cached_property
+    def _factor(self) -> Floats:
+        return (self._by_hand @ self.pooled.factors[: self._by_hand.shape[1]])[:, None]
+
+    @cached_property
+    def _signals(self) -> Floats:
+        opinion, case = self.consensus.opinion, self.practice.case
+        if opinion is None or self.classifier is None:
+            return np.empty((case.size, 0, self.consensus.shares.size))
+        return opinion.signals(self.classifier[case])
+
+    @cached_property
+    def _held_out(self) -> Floats:
+        """(rows, C): each row's votes, under records that have not seen its case."""
+        held_out = np.empty((self.practice.case.size, self.consensus.shares.size))
+        for fold, (rows, *_) in self._by_fold.items():
+            held_out[rows] = total(
+                self.practice.votes.take(rows), self.consensus.fold_evidence[fold]
+            )
+        return held_out
+
+    @cached_property
+    def _counted(self) -> Headcount:
+        """With only the knots that some row is near."""
+        knots = self.headcount.knots
+        return replace(
+            self.headcount, knots=knots[: max(np.sum(knots < self._hand.heads.max()), 1) + 1]
+        )
+
+    @cached_property
+    def pooled(self) -> Pooled:
+        """The default, times ratios that are fitted."""
+        practice, opinion, n_classes = self.practice, self.consensus.opinion, self._signals.shape[2]
+        scale, default = most_evidence(n_classes), Pooled.by_default(self.consensus, self._knots)
+        by_knot = self._by_hand
+        tally = self._held_out - self._held_out.min(axis=1, keepdims=True)
+        # A weight of 1 multiplies the tally by 6, or gives the classifier all that it may have.
+        fading = by_knot @ default.factors[: by_knot.shape[1]]
+        wide = max(6 * float((tally.max(axis=1) * fading).max()), scale / default.factors[-1])
+        signals = np.concatenate([6 / wide * tally[:, None], self._signals], axis=1)
+        prior = np.append(1 / 6, default.opinion_weights[0] * scale / wide)
+        units = np.full(prior.size, 1 / 6)
+        if opinion is not None:
+            units[1:] = np.maximum(opinion.trust * opinion.spans, 1) / wide
+        problem = Problem(
+            Votes.from_triples([], [], [], (fading.size, 0), n_classes=n_classes),
+            practice.labels,
+            signals=np.minimum(signals * fading[:, None, None], 1),
+            scale=wide,
+            membership=sparse.hstack([np.full((fading.size, 1), 1 - _OWN), _OWN * by_knot], "csr"),
+            sample_weight=practice.weights,
+            ridge=1 / (_POOLED_SPREAD * units) ** 2 / self.size,
+            prior=prior,
+        )
+        common, *own = solve_quietly(problem, tol=1e-5).weights
+        ratios = (1 - _OWN) * common + _OWN * np.array(own)[self._nearest_counted]
+        ratios *= default.factors[:, None]
+        return Pooled(6 * ratios[:, 0], np.minimum(ratios[:, 1:] * wide / scale, 1))
+
+    @property
+    def _knots(self) -> Floats:
+        """For each region of the headcount."""
+        return np.repeat(self.headcount.knots, self.headcount.n_tiers)
+
+    @property
+    def _nearest_counted(self) -> Indices:
+        knot, tier = np.divmod(np.arange(self._knots.size), self.headcount.n_tiers)
+        return np.minimum(knot, self._counted.knots.size - 1) * self.headcount.n_tiers + tier
+
+    def problem(self) -> Problem:
+        """With no ridge yet. The offset takes each case out of the records that score it."""
+        table, n_signals = self.evidence.table[self.free], self._signals.shape[1]
+        in_sample = self._free_votes.sums(self.evidence.reach[self.free], table)
+        return Problem(
+            self._free_votes,
+            self.practice.labels,
+            evidence=table,
+            signals=self._signals if n_signals else None,
+            scale=most_evidence(table.shape[1]),
+            membership=self._membership,
+            sample_weight=self.practice.weights,
+            offset=self._factor * (self._held_out - in_sample),
+            prior=self._prior,
+        )
+
+    def ridged(self, problem: Problem, precisions: Floats) -> Problem:
+        """With a precision for each counted knot."""
+        k, m = problem.shape
+        by_region = np.repeat(precisions, k // precisions.size) * problem.scale**2 / self.size
+        return problem.replace(ridge=np.outer(by_region, np.ones(m)))
+
+    def tuned_precisions(self, problem: Problem) -> Floats:
+        """For each knot, the last on a warm-started path that clearly lowers its held-out loss.
+
+        Knots differ: a lone vote's weight is seldom far from its record, while among many votes
+        some repeat others.
+        """
+        fold_of, weights = self.folds[self.practice.case], problem.sample_weight
+        n_folds = min(self.folds.max() + 1, int(np.ceil(5 * _ENOUGH_HELD_OUT / self.size)))
+        folds = [f for f in range(n_folds) if 0 < weights[fold_of == f].sum() < 0.9]
+        by_knot, results = self._by_hand, dict[int, Result]()
+        best, least = np.full((2, by_knot.shape[1]), [[_PRECISIONS[0]], [np.inf]])
+        for precision in _PRECISIONS:
+            ridged, losses = self.ridged(problem, np.full(1, precision)), np.zeros(weights.size)
+            for fold in folds:
+                training = ridged.reweighted(weights * (fold_of != fold))
+                results[fold] = solve_quietly(training, tol=1e-4, start=results.get(fold))
+                rows, logits = self._by_fold[fold][0], self._fold_logits(results[fold], fold)
+                own = log_softmax(logits, axis=1)[np.arange(rows.size), self.practice.labels[rows]]
+                losses[rows] = -weights[rows] * own
+            loss = self.size * (losses @ by_knot)  # in cases' log-likelihood
+            if loss.sum() > least.sum() + 2 and not (loss < least - _CLEAR_GAIN).any():
+                break
+            better = loss < least - _CLEAR_GAIN
+            best[better], least[better] = precision, loss[better]
+        return best
+
+    def logits(self, result: Result) -> Floats:
+        """(rows, C): every row's scores, under records that have not seen its case."""
+        logits = np.empty_like(self._held_out)
+        for fold, (rows, *_) in self._by_fold.items():
+            logits[rows] = self._fold_logits(result, fold)
+        return logits
+
+    def _fold_logits(self, result: Result, fold: int) -> Floats:
+        rows, votes, membership = self._by_fold[fold]
+        reach = _MOST_REACH * self.evidence.reach[self.free]
+        logs = self.consensus.fold_evidence[fold][self.free].swapaxes(1, 2)
+        of_the_free = deferrer_logits(
+            result.weights,
+            np.minimum(logs / np.where(reach, reach, np.inf)[:, None, None], 1),
+            _MOST_REACH * most_evidence(votes.n_classes),
+            votes,
+            self._signals[rows] / _MOST_REACH,
+            membership,
+        )
+        of_the_rest = self._factor[rows] * (self._held_out[rows] - votes.sums(evidence=logs))
+        return intercepts(result) + of_the_free + of_the_rest
+
+    def all_weights(self, result: Result) -> tuple[Floats, Floats]:
+        """(regions, experts + 1) and (regions, signals). Unseen counts fade as the pooled do."""
+        nearest, fading = self._nearest_counted, fading_at(self._knots, self.consensus)
+        found = result.weights.reshape(self._by_hand.shape[1], -1, result.weights.shape[1])
+        found = found[nearest] * (fading / fading[nearest])[:, None, None]
+        weights = np.repeat(self.evidence.weights(self.pooled).clip(0, 1), found.shape[1], axis=0)
+        weights[:, self.free], opinion = np.hsplit(
+            found.reshape(len(weights), -1), [self.free.size]
+        )
+        return weights, opinion
+
+
+def free_experts(votes: Votes, has_gold: Flags) -> Indices:
+    """Those with enough votes on gold to move a weight; or else the busiest one."""
+    seen = votes.counts(1.0 * has_gold[:, None]).sum(axis=(1, 2))
+    busiest = np.argsort(-seen, kind="stable")[:_MOST_FREE]
+    return np.sort(busiest[: max(np.count_nonzero(seen[busiest] >= _VOTES_TO_BE_FREE), 1)])
+
+
+def intercepts(result: Result) -> Floats:
+    """(C,), for two classes as for more."""
+    return np.asarray(result.intercept if np.ndim(result.intercept) else [0, result.intercept])

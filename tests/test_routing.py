@@ -114,7 +114,7 @@ def test_discounted_committees_match_exhaustive_search(seed, tied):
     order = np.argsort(-worth, axis=1).astype(np.int32)
     columns = order.ravel(), -np.sort(-worth).ravel(), discount.ravel()
     offers = Offers(np.arange(4) * 4, *columns, most, False)
-    choice = lists.choose(lambda: [offers], 3, toll, limits.astype(float))
+    choice = lists.choose(lambda: [offers], 12, toll, limits.astype(float))
     assert ([*np.bincount(choice.expert, minlength=4), choice.case.size] <= limits).all()
     found = sum(gain(case, choice.expert[choice.case == case]) for case in range(3))
     assert found == pytest.approx(gains[(loads <= limits).all(axis=1)].max(), abs=1e-12)

@@ -17,6 +17,8 @@ from ..kernels.threads import interruptible
 
 _SAMPLE_ONE_IN = 6
 _SAMPLE_FROM = 30  # cases per expert
+_GROPE_FROM = 2000  # questions
+_GROPING_STEPS = 100
 _LEAST_BLOCK = 8
 
 
@@ -35,13 +37,16 @@ class Allocation:
 
 def allocate(offers: Offers, toll: Floats, limits: Floats) -> Allocation:
     """Solve the problem above. ``limits`` has each capacity, and last the total; inf is none."""
-    n, n_experts = offers.most.size, toll.size
-    prices = np.zeros(n_experts + 1)
-    if n > _SAMPLE_FROM * n_experts and np.isfinite(limits).any():
-        prices = allocate(_sample(offers), toll, np.ceil(limits / _SAMPLE_ONE_IN)).prices
-    held, _ = demand(offers, charges(toll, prices))
-    load = np.append(np.bincount(offers.expert[held], minlength=n_experts), held.sum())
-    limit = np.minimum(limits, held.size + 1).astype(np.intp)
+    limit = np.minimum(limits, offers.worth.size + 1).astype(np.intp)
+    taken, load, prices = _demand_within_total(offers, toll, limit, np.zeros(limit.size))
+    if (load > limit).any():
+        if offers.most.size > _SAMPLE_FROM * toll.size and toll.size**3 < 10 * offers.worth.size:
+            prices = allocate(_sample(offers), toll, np.ceil(limits / _SAMPLE_ONE_IN)).prices
+        elif load[-1] > _GROPE_FROM:
+            prices = _grope(offers, toll, limit)
+        taken, load, prices = _demand_within_total(offers, toll, limit, prices)
+    held = np.zeros(offers.worth.size, bool)
+    held[taken] = True
     flow = np.where(prices > 0, limit, np.minimum(load, limit))  # a priced limit must be reached
     if (flow == load).all():
         return Allocation(held, prices)
@@ -49,11 +54,49 @@ def allocate(offers: Offers, toll: Floats, limits: Floats) -> Allocation:
     excess = np.append(load[:-1] - flow[:-1], [flow[-1] - load[-1], flow[:-1].sum() - flow[-1]])
     price = np.append(prices[:-1], [-prices[-1], 0.0])
     seats = _seats(offers, np.maximum(load, limit)[:-1])
-    scale = float(np.median(np.abs(offers.worth[:: held.size // 1000 + 1]))) if held.size else 0.0
-    interruptible(settle, offers, held, toll, seats, limit, flow, excess, price, scale)
+    interruptible(settle, offers, held, toll, seats, limit, flow, excess, price, _scale(offers))
     prices = np.append(price[:-2] - price[-1], price[-1] - price[-2])
     prices = np.where(flow == limit, np.maximum(prices, 0), 0.0)
     return Allocation(held, prices, int(np.maximum(excess, 0).sum()))
+
+
+def _demand_within_total(
+    offers: Offers, toll: Floats, limit: Indices, prices: Floats
+) -> tuple[Indices, Indices, Floats]:
+    """The best pairs at the capacities' prices, their loads, and the prices with the total's."""
+    taken, gains = demand(offers, toll + prices[:-1])
+    threshold, total = 0.0, limit[-1]
+    if taken.size > total:
+        order = np.argpartition(-gains, total)
+        taken, threshold = taken[order[:total]], gains[order[total]]
+    load = np.append(np.bincount(offers.expert[taken], minlength=toll.size), taken.size)
+    return taken, load, np.append(prices[:-1], threshold)
+
+
+def _grope(offers: Offers, toll: Floats, limit: Indices) -> Floats:
+    """Prices at which loads are near capacities, where experts have too few cases to sample.
+
+    A price rises while its expert is overloaded and falls while they are idle, by a step that
+    shrinks when it turns. Cases that all rank the experts alike would stampede from one to the
+    next, so each sees only a few experts at first, and then twice as many at a time.
+    """
+    cases, prices = np.arange(offers.most.size), np.zeros(limit.size)
+    lots = np.random.default_rng(0).random(offers.worth.size) * offers.worth.size / cases.size
+    for level in range(max(int(np.ceil(np.log2(lots.max()))) - 1, 1)):
+        visible = narrowed(offers, cases, np.flatnonzero(lots <= 4 * 2**level))
+        step, last = np.full(limit.size, 0.1 * _scale(offers) / 2.5**level), np.zeros(limit.size)
+        for _ in range(_GROPING_STEPS):
+            _, load, prices = _demand_within_total(visible, toll, limit, prices)
+            over = np.sign(np.where(prices > 0, load - limit, np.maximum(load - limit, 0)))
+            step *= np.choose((over * last).astype(np.intp) + 1, [0.7, 1.0, 1.2])
+            prices, last = np.maximum(prices + step * over, 0), over
+    return prices
+
+
+def _scale(offers: Offers) -> float:
+    """The size of a typical worth."""
+    some = offers.worth[:: offers.worth.size // 1000 + 1]
+    return float(np.median(np.abs(some))) if some.size else 0.0
 
 
 def charges(toll: Floats, prices: Floats) -> Floats:

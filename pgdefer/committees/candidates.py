@@ -27,6 +27,12 @@ class Candidates:
     divisor: Floats  # per expert: a question's worth is its value over this
     toll: Floats  # per expert: the worth that a question must exceed
 
+    @property
+    def n_pairs(self) -> int:
+        """At least as many as the blocks hold."""
+        listed = self.available
+        return self.beliefs.shape[0] * self.experts.size if listed is None else listed.case.size
+
     def blocks(self) -> Iterator[tuple[int, Committee, Indices]]:
         """Each block's first case, its pairs numbered from that case, and its counts of asked."""
         n, n_experts = self.beliefs.shape

@@ -113,7 +113,10 @@ def plan_questions(
         candidates = replace(candidates, asked=_merged(candidates.asked, tried)[0])
     candidates = replace(candidates, experts=np.flatnonzero(limits[:-1]))
     choice = choose(
-        lambda: (candidates.offers(*block) for block in candidates.blocks()), n, toll, limits
+        lambda: (candidates.offers(*block) for block in candidates.blocks()),
+        candidates.n_pairs,
+        toll,
+        limits,
     )
     committee, order = _merged(Committee(choice.case, choice.expert, beliefs.shape), tried)
     values = np.append(choice.worth * divisor[choice.expert], tried_values)
@@ -167,6 +170,6 @@ def _trials(newcomers: Candidates, limits: Floats) -> tuple[Committee, Floats]:
             worth, expert = lots[first + pairs.case], pairs.expert.astype(np.int32)
             yield Offers(pairs.starts, expert, worth, np.ones(worth.size), most, False)
 
-    choice = choose(blocks, n, np.zeros(n_experts), limits)
+    choice = choose(blocks, newcomers.n_pairs, np.zeros(n_experts), limits)
     tried = Committee(choice.case, choice.expert, shape)
     return tried, newcomers.beliefs.values(0, tried, np.ones(n, np.intp))[0]

@@ -11,14 +11,13 @@ from typing import Any
 import numpy as np
 
 from ..core.checks import Floats, Indices
-from ..kernels.exchanges import Offers, demand
+from ..kernels.exchanges import Offers, demand, temptations
 from ..kernels.ranking import best_first
 from .allocation import allocate, cases_of, charges, narrowed, ranks_of
 
-# Each case keeps its share of this many pairs, and no fewer than the least.
-PAIRS_KEPT = 4 * 10**6
-LEAST_KEPT = 32
-MAX_PASSES = 12
+MOST_PAIRS = 4 * 10**6  # beyond which a case keeps about WIDTH of its own
+WIDTH = 32
+MAX_PASSES = 8
 _CLOSED = 1e-10
 
 
@@ -33,9 +32,11 @@ class Choice:
     gap: float
 
 
-def choose(blocks: Callable[[], Iterable[Offers]], n: int, toll: Floats, limits: Floats) -> Choice:
-    """`allocate` the offers of ``n`` cases, which each call of ``blocks`` yields afresh."""
-    width, rng = max(PAIRS_KEPT // n, LEAST_KEPT), np.random.default_rng(0)
+def choose(
+    blocks: Callable[[], Iterable[Offers]], n_pairs: int, toll: Floats, limits: Floats
+) -> Choice:
+    """`allocate` up to ``n_pairs`` offers, which each call of ``blocks`` yields afresh."""
+    width, rng = WIDTH if n_pairs > MOST_PAIRS else n_pairs, np.random.default_rng(0)
     nobody, bound = np.empty(0, np.intp), np.inf
     choice = Choice(nobody, nobody, np.empty(0), np.zeros(limits.size), np.inf)
     offers, complete, _ = _shortlists(blocks(), choice, toll, width, rng)
@@ -68,14 +69,16 @@ def _shortlists(
     charge, lists, complete, surplus, first = charges(toll, last.prices), [], True, 0.0, 0
     for block in blocks:
         cases, sizes = np.arange(block.most.size), np.diff(block.starts)
-        keep, gains = demand(block, charge)
+        taken, gains = demand(block, charge)
         surplus += gains.sum()
         if sizes.max() > width:
             cells = np.repeat(first + cases, sizes) * toll.size + block.expert
             span = slice(*np.searchsorted(last.case, [first, first + cases.size]))
-            keep |= np.isin(cells, last.case[span] * toll.size + last.expert[span])
-            for merit in (block.worth - charge[block.expert], rng.random(keep.size)):
+            keep = np.zeros(cells.size, bool)
+            keep[taken] = True
+            for merit in (temptations(block, keep, charge), rng.random(keep.size)):
                 keep[best_first(block.starts, merit, width // 2)] = True
+            keep |= np.isin(cells, last.case[span] * toll.size + last.expert[span])
             block, complete = narrowed(block, cases, np.flatnonzero(keep)), False
         lists.append(block)
         first += cases.size

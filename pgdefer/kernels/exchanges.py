@@ -72,13 +72,13 @@ def _gains(
 
 @compiled()
 def demand(offers: Offers, charge: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Each case's best committee when expert j charges ``charge[j]``, and its worth less charges.
+    """Each case's best committee when expert j charges ``charge[j]``: its pairs, and their gains.
 
-    With gross substitutes, adding the best pair while it gains is exact.
+    With gross substitutes, adding the best pair while it gains is exact, for every size.
     """
-    held, surplus = np.zeros(offers.worth.size, np.bool_), np.zeros(offers.most.size)
-    gain = np.empty(charge.size)
-    for case in range(surplus.size):
+    held, gain, count = np.zeros(offers.worth.size, np.bool_), np.empty(charge.size), 0
+    taken, gains = np.empty(offers.most.sum(), np.intp), np.empty(offers.most.sum())
+    for case in range(offers.most.size):
         first, best = offers.starts[case], np.intp(0)
         while _gains(offers, held, case, np.intp(-1), charge, gain):
             for place in range(offers.starts[case + 1] - first):
@@ -86,9 +86,23 @@ def demand(offers: Offers, charge: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
                     best = place
             if gain[best] <= 0 and not offers.fill:
                 break
-            held[first + best] = True
-            surplus[case] += gain[best]
-    return held, surplus
+            held[first + best], taken[count], gains[count] = True, first + best, gain[best]
+            count += 1
+    return taken[:count], gains[:count]
+
+
+@compiled()
+def temptations(offers: Offers, held: np.ndarray, charge: np.ndarray) -> np.ndarray:
+    """The most that each pair would gain by joining its committee or by replacing a member."""
+    best, gain = np.full(held.size, -np.inf), np.empty(charge.size)
+    for case in range(offers.most.size):
+        first, end = offers.starts[case], offers.starts[case + 1]
+        for own in range(first, end + 1):
+            if (own == end or held[own]) and _gains(offers, held, case, own, charge, gain):
+                given_up = gain[own - first] if own < end else 0.0
+                for pair in range(first, end):
+                    best[pair] = max(best[pair], gain[pair - first] - given_up)
+    return best
 
 
 @compiled()
@@ -191,6 +205,12 @@ def _move(
 
 
 @compiled()
+def _has_room(limit: np.ndarray, flow: np.ndarray, node: int, outward: bool) -> bool:
+    """Whether a unit can go from the node to the sink, or (``outward``) from the sink to it."""
+    return flow[node] > 0 if outward == (node < flow.size - 1) else flow[node] < limit[node]
+
+
+@compiled()
 def settle(
     offers: Offers,
     held: np.ndarray,
@@ -206,6 +226,9 @@ def settle(
 
     ``held`` must be the demand at ``price``. ``flow``, within ``limit``, runs from each expert to
     the sink, and from the sink to nobody. Excess that has no path stays where it is.
+
+    Nobody and the sink neighbour every expert, so a search through them covers the whole graph.
+    An expert's excess therefore stops at them, and their own searches serve many deficits at once.
     """
     nobody, sink = toll.size, toll.size + 1
     load = np.zeros(nobody, np.intp)
@@ -219,23 +242,27 @@ def settle(
     done, via = np.zeros(sink + 1, np.bool_), np.empty(sink + 1, np.int32)
     before, through = np.empty(sink + 1, np.intp), np.empty(sink + 1, np.intp)
     reached, seen = np.empty(sink + 1, np.intp), np.empty(sink + 1, np.intp)
+    ends, moved_in, search = np.empty(sink + 1, np.intp), np.zeros(offers.most.size, np.intp), 0
 
     for source in range(sink + 1):
         while excess[source] > 0:
-            distance[source], seen[0], n_seen, end = 0.0, source, 1, -1
-            queue = [(0.0, source)]
-            while queue and end < 0:
+            distance[source], seen[0], n_seen, n_ends, length = 0.0, source, 1, 0, 0.0
+            queue, wanted = [(0.0, source)], 1 if source < nobody else excess[source]
+            while queue:
                 far, rank = heapq.heappop(queue)
                 node = rank if rank >= 0 else -1 - rank
                 if done[node]:
                     continue
                 done[node], count = True, 0
-                if excess[node] < 0:
-                    end = node
-                    break
+                if excess[node] < 0 or source < nobody <= node:
+                    ends[n_ends], length = node, far
+                    n_ends += 1
+                    wanted -= max(-excess[node], 1)
+                    if wanted <= 0:
+                        break
                 if node == sink:
                     for target in range(sink):
-                        if flow[target] > 0 if target < nobody else flow[target] < limit[target]:
+                        if _has_room(limit, flow, target, True):
                             reached[count], loss[target] = target, 0.0
                             count += 1
                 elif seats.trees[node] == seats.trees[node + 1]:
@@ -246,11 +273,9 @@ def settle(
                     root, count = seats.trees[node] + 1, sink
                     for target in range(sink):
                         reached[target] = target
-                        loss[target], via[target] = (
-                            seats.loss[root, target],
-                            seats.via[root, target],
-                        )
-                if node < sink and (flow[node] < limit[node] if node < nobody else flow[node] > 0):
+                        loss[target] = seats.loss[root, target]
+                        via[target] = seats.via[root, target]
+                if node < sink and _has_room(limit, flow, node, False):
                     reached[count], loss[sink] = sink, 0.0
                     count += 1
                 for target in reached[:count]:
@@ -265,24 +290,36 @@ def settle(
                             n_seen += 1
                         distance[target] = further
                         before[target], through[target] = node, via[target]
-                        soon = excess[target] < 0 or target == sink  # first among equals
+                        soon = excess[target] < 0 or target >= nobody  # first among equals
                         heapq.heappush(queue, (further, -1 - target if soon else target))
 
-            length = distance[end]
             for node in seen[:n_seen]:
-                if done[node] and end >= 0:
-                    price[node] += length - distance[node]
+                price[node] += max(length - distance[node], 0.0)
                 distance[node], done[node] = np.inf, False
-            if end < 0:
+            if not n_ends:
                 break
-            excess[source] -= 1
-            excess[end] += 1
-            while end != source:
-                start = before[end]
-                if end == sink:
-                    flow[start] += 1 if start < nobody else -1
-                elif start == sink:
-                    flow[end] -= 1 if end < nobody else -1
-                else:
-                    _move(offers, held, seats, load, through[end], start, end)
-                end = start
+            search += 1
+            for end in ends[:n_ends]:
+                node = end
+                while node != source:  # has an earlier path of this search spoilt an edge?
+                    start = before[node]
+                    if sink in (start, node):
+                        if not _has_room(limit, flow, min(start, node), start == sink):
+                            break
+                    elif moved_in[through[node]] == search:
+                        break
+                    node = start
+                if node != source:
+                    continue
+                excess[source] -= 1
+                excess[end] += 1
+                while end != source:
+                    start = before[end]
+                    if end == sink:
+                        flow[start] += 1 if start < nobody else -1
+                    elif start == sink:
+                        flow[end] -= 1 if end < nobody else -1
+                    else:
+                        _move(offers, held, seats, load, through[end], start, end)
+                        moved_in[through[end]] = search
+                    end = start

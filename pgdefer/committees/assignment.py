@@ -59,10 +59,11 @@ def assign(
     if (committee.load <= limits).all():
         return committee
 
-    order = pairs.best_first(value)
-    most = np.minimum(pairs.sizes, size)
-    expert = pairs.expert[order].astype(np.int32)
-    offers = Offers(pairs.starts, expert, value[order], np.ones(order.size), most, True)
+    order, starts, shape = pairs.best_first(value), pairs.starts, pairs.shape
+    expert, most = pairs.expert.astype(np.int32)[order], np.minimum(pairs.sizes, size)
+    del pairs, committee  # 16 bytes a pair
+    offers = Offers(starts, expert, value[order], np.ones(order.size), most, True)
+    del value, order
     allocation = allocate(offers, np.zeros(n_experts), np.append(limits, np.inf))
     if allocation.unplaced:
         raise ValueError(
@@ -70,7 +71,8 @@ def assign(
             f"for them allow only {most.sum() - allocation.unplaced}: raise a capacity, add "
             "experts or ask fewer per case"
         )
-    return pairs.subset(order[allocation.held])
+    case = np.repeat(np.arange(shape[0]), most)
+    return Committee(case, expert[allocation.held].astype(np.intp), shape)
 
 
 def _narrowed_costs(costs: Floats, spread: float) -> Floats:

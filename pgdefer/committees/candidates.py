@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..core.checks import Floats, Indices
+from ..core.checks import Flags, Floats, Indices
 from ..kernels.exchanges import Offers
 from ..kernels.questions import running_products
 from .pairs import Committee
@@ -19,7 +19,7 @@ class Candidates:
     """Every available pair of a case and one of ``experts``, less those already asked."""
 
     beliefs: Beliefs
-    available: Committee | None  # None is anyone
+    available: Committee | Flags
     experts: Indices
     asked: Committee
     budget: int
@@ -30,24 +30,24 @@ class Candidates:
     @property
     def n_pairs(self) -> int:
         """At least as many as the blocks hold."""
-        listed = self.available
-        return self.beliefs.shape[0] * self.experts.size if listed is None else listed.case.size
+        if isinstance(self.available, Committee):
+            return self.available.case.size
+        return min(int(np.count_nonzero(self.available)), len(self.available) * self.experts.size)
 
     def blocks(self) -> Iterator[tuple[int, Committee, Indices]]:
         """Each block's first case, its pairs numbered from that case, and its counts of asked."""
         n, n_experts = self.beliefs.shape
-        listed = self.available
-        starts = np.arange(n + 1) * self.experts.size if listed is None else listed.starts
+        given = self.available
+        starts = given.starts if isinstance(given, Committee) else np.arange(n + 1) * n_experts
         asked_starts, wanted = self.asked.starts, np.isin(np.arange(n_experts), self.experts)
         first = 0
         while first < n:
             end = max(int(np.searchsorted(starts, starts[first] + _BLOCK_PAIRS)) - 1, first + 1)
-            if listed is None:
-                case = np.repeat(np.arange(end - first), self.experts.size)
-                expert = np.tile(self.experts, end - first)
-            else:
+            if isinstance(given, Committee):
                 span = slice(starts[first], starts[end])
-                case, expert = listed.case[span] - first, listed.expert[span]
+                case, expert = given.case[span] - first, given.expert[span]
+            else:
+                case, expert = np.nonzero(given[first:end] & wanted)
             span = slice(asked_starts[first], asked_starts[end])
             before = np.diff(asked_starts[first : end + 1])
             keep = wanted[expert] & (before < self.budget)[case]
@@ -60,15 +60,19 @@ class Candidates:
     def offers(self, first: int, pairs: Committee, before: Indices) -> Offers:
         """A block's questions that are worth their toll, with the discounts of later ones."""
         room = np.maximum(self.budget - before, 0)
-        value, at_stake = self.beliefs.values(first, pairs, np.minimum(room, pairs.sizes))
+        least = (self.toll * self.divisor).min()
+        value, at_stake = self.beliefs.values(first, pairs, np.minimum(room, pairs.sizes), least)
         worth = value / self.divisor[pairs.expert]
         useful = worth > self.toll[pairs.expert]
         pairs, value, worth = pairs.subset(useful), value[useful], worth[useful]
         order, starts = pairs.best_first(worth), pairs.starts
 
-        # Each answer settles a share of what is at stake, and leaves the rest to those after it.
-        left = running_products(starts, np.maximum(1 - value[order] / at_stake[pairs.case], 0))
-        earlier = before[pairs.case] + np.arange(order.size) - starts[pairs.case]
+        # The first answer leaves a share s of the stake. Later ones matter where earlier ones
+        # misled or disagreed, and that chance falls by only sqrt(s) each: Chernoff's rate.
+        rank = np.arange(order.size) - starts[pairs.case]
+        shares = np.maximum(1 - value[order] / at_stake[pairs.case], 0)
+        left = running_products(starts, np.where(rank > 0, np.sqrt(shares), shares))
+        earlier = before[pairs.case] + rank
         expert, most = pairs.expert[order].astype(np.int32), np.minimum(room, pairs.sizes)
         return Offers(starts, expert, worth[order], left * self._novelty(earlier), most, False)
 

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from ..core import checks
-from ..core.checks import Floats
+from ..core.checks import Flags, Floats
 from ..kernels.exchanges import Offers
 from .candidates import Candidates
 from .pairs import Committee
@@ -61,6 +61,10 @@ def plan_questions(
         (d v - floor) / c    without a price, where the floor is a value of next to nothing;
         d v - price c        with one.
 
+    Where a case can take only one more answer, v is the figure of `question_values`. Otherwise it
+    is blended with the fall in Gini impurity, which also counts answers that need a second to
+    change the decision. docs/routing.md has the formulas for v and d.
+
     Parameters
     ----------
     probabilities : (cases, classes), given the answers so far
@@ -91,11 +95,10 @@ def plan_questions(
     limits = np.append(_counts(capacity, "capacity", n_experts, np.inf), most)
     owed = np.minimum(_counts(trials, "trials", n_experts, 0), limits[:-1])
     divisor, toll = _terms(price, costs, n_experts, beliefs.least_stake)
-    anyone = isinstance(available, (int, np.integer)) and available == n
     nobody = Committee(np.empty(0, np.intp), np.empty(0, np.intp), beliefs.shape)
     candidates = Candidates(
         beliefs,
-        None if anyone else _pairs(available, "available", beliefs.shape),
+        _availability(available, beliefs.shape),
         np.flatnonzero(owed),
         nobody if asked is None else _pairs(asked, "asked", beliefs.shape),
         n_experts if budget is None else min(checks.as_count(budget, "budget"), n_experts),
@@ -141,11 +144,21 @@ def _terms(price: Any, costs: Any, n_experts: int, stake: float) -> tuple[Floats
     return divisor, NEXT_TO_NOTHING * stake / divisor
 
 
+def _availability(given: Any, shape: tuple[int, int]) -> Committee | Flags:
+    """A mask stays a mask, which is a sixteenth of the size of its pairs."""
+    if isinstance(given, (int, np.integer)) and given == shape[0]:
+        return np.broadcast_to(True, shape)
+    if isinstance(given, np.ndarray) and given.dtype == bool and given.shape == shape:
+        return given
+    return _pairs(given, "available", shape)
+
+
 def _pairs(given: Any, name: str, shape: tuple[int, int]) -> Committee:
-    pairs = Committee.of(given, shape[1])
-    if pairs.shape[0] != shape[0]:
-        raise ValueError(f"{name} has {pairs.shape[0]} cases, but probabilities has {shape[0]}")
-    return pairs
+    stated = given.shape if hasattr(given, "shape") else np.shape(given)
+    for size, wanted, what in zip(stated or [given], shape, ("cases", "experts"), strict=False):
+        if size != wanted:
+            raise ValueError(f"{name} has {size} {what}, not {wanted}")
+    return Committee.of(given, shape[1])
 
 
 def _merged(first: Committee, second: Committee) -> tuple[Committee, np.ndarray]:

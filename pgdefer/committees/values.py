@@ -67,10 +67,13 @@ class Beliefs:
         typical = self.stakes.sum(axis=0) / max(len(self.stakes), 1)
         return float(typical[typical > 0].min()) if typical.any() else 1.0
 
-    def values(self, first: int, pairs: Committee, most: Indices) -> tuple[Floats, Floats]:
-        """Each pair's value, and what perfect knowledge would be worth to each case.
+    def values(
+        self, first: int, pairs: Committee, most: Indices, least: float = 0.0
+    ) -> tuple[Floats, Floats]:
+        """Each pair's value, and each case's stake: what perfect knowledge would be worth.
 
         ``pairs`` numbers its cases from ``first``. Each can take ``most`` more answers in all.
+        Cases with no more than ``least`` at stake are passed over, and have values of 0.
         """
         rows = slice(first, first + pairs.shape[0])
         own = rows if len(self.regrets) > 1 else slice(None)
@@ -79,17 +82,14 @@ class Beliefs:
         masses = chances * stakes
         total = masses.sum(axis=1)
         impurity = total - (masses**2).sum(axis=1) / (total + 1e-300)
+        ahead = LOOK_AHEAD * (most > 1)
+        at_stake = (1 - ahead) * risks.min(axis=1) + ahead * impurity
 
         listed = pairs.starts, np.ascontiguousarray(pairs.expert), chances, regrets
+        is_open = can_change(*listed, risks.argmin(axis=1), self.sway, most) & (at_stake > least)
         visits = self.regions.starts[first:], self.regions.regions, self.regions.shares
-        decisive, smooth = expected_falls(*listed, stakes, self.plain, self.records, *visits)
-        ahead = LOOK_AHEAD * (
-            (most > 1) & can_change(*listed, risks.argmin(axis=1), self.sway, most)
-        )
-        return (
-            decisive + ahead[pairs.case] * (smooth - decisive),
-            (1 - ahead) * risks.min(axis=1) + ahead * impurity,
-        )
+        falls = expected_falls(*listed, stakes, self.plain, self.records, *visits, is_open, ahead)
+        return falls, at_stake
 
 
 def question_values(

@@ -19,18 +19,22 @@ def expected_falls(
     visits: np.ndarray,
     regions: np.ndarray,
     shares: np.ndarray,
-) -> tuple[np.ndarray, np.ndarray]:
-    """Each pair's expected fall in the best decision's regret, and in the Gini impurity.
+    is_open: np.ndarray,
+    ahead: np.ndarray,
+) -> np.ndarray:
+    """On open cases, each pair's expected fall in (1 - ahead) least regret + ahead Gini impurity.
 
     The impurity of the masses w = probabilities * stakes is sum(w) - sum(w^2) / sum(w). ``plain``
     says that every mistake on a class costs its stake, which saves a loop over the decisions.
     ``regrets`` and ``stakes`` have a row for each case, or one for all.
     """
     n_classes = probabilities.shape[1]
-    decisive, smooth = np.zeros(expert.size), np.zeros(expert.size)
+    falls = np.zeros(expert.size)
     top, total, square = np.empty(n_classes), np.empty(n_classes), np.empty(n_classes)
     row, risk = np.empty(n_classes), np.empty((n_classes, n_classes))
     for case in range(starts.size - 1):
+        if not is_open[case]:
+            continue
         own = case if len(regrets) > 1 else 0
         for pair in range(starts[case], starts[case + 1]):
             top_now = total_now = square_now = 0.0
@@ -76,8 +80,9 @@ def expected_falls(
                     kept = min(kept, regret)
                 for v in range(n_classes):
                     kept -= top[v]
-            decisive[pair], smooth[pair] = max(kept, 0.0), max(purity, 0.0)
-    return decisive, smooth
+            fall = kept + ahead[case] * (purity - kept)
+            falls[pair] = fall if fall > _NEGLIGIBLE * n_classes * total_now else 0.0
+    return falls
 
 
 @compiled()

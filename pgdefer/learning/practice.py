@@ -9,7 +9,7 @@ from ..core.votes import Votes
 from .cases import Cases
 from .coverage import Coverage
 
-_SUBSETS_PER_CASE, _MOST_SUBSETS = 8, 20_000
+_SUBSETS_PER_CASE, _MOST_SUBSETS = 5, 16_000
 _STRONG_AWAY = 0.4
 _FEWEST_VERDICTS, _MOST_VERDICTS = 300, 4000
 

@@ -20,8 +20,8 @@ from .records import log_evidence, total
 from .scorer import deferrer_logits
 
 # Precisions of a normal prior on a vote's log-odds, from nearly pooled to nearly free.
-_PRECISIONS = (1000.0, 100.0, 10.0, 1.0, 0.1)
-_ENOUGH_HELD_OUT = 1000
+_POOLED_PRECISION, _PRECISIONS = 500.0, (20.0, 2.0, 0.2)
+_HELD_OUT_FOLDS = (0, 1)
 _CLEAR_GAIN = 0.3  # in log-likelihood
 # How far gold may move the pooled weights: the spread of a normal prior on their ratio.
 _POOLED_SPREAD = 0.8
@@ -228,39 +228,47 @@ class Trial:
         Knots differ: a lone vote's weight is seldom far from its record, while among many votes
         some repeat others.
         """
-        fold_of, weights = self.folds[self.practice.case], problem.sample_weight
-        n_folds = min(self.folds.max() + 1, int(np.ceil(5 * _ENOUGH_HELD_OUT / self.size)))
-        folds = [f for f in range(n_folds) if 0 < weights[fold_of == f].sum() < 0.9]
-        by_knot, results = self._by_hand, dict[int, Result]()
-        best, least = np.full((2, by_knot.shape[1]), [[_PRECISIONS[0]], [np.inf]])
-        for precision in _PRECISIONS:
-            ridged, losses = self.ridged(problem, np.full(1, precision)), np.zeros(weights.size)
-            for fold in folds:
-                training = ridged.reweighted(weights * (fold_of != fold))
-                results[fold] = solve_quietly(training, tol=1e-4, start=results.get(fold))
-                rows, logits = self._by_fold[fold][0], self._fold_logits(results[fold], fold)
-                own = log_softmax(logits, axis=1)[np.arange(rows.size), self.practice.labels[rows]]
-                losses[rows] = -weights[rows] * own
-            loss = self.size * (losses @ by_knot)  # in cases' log-likelihood
-            if loss.sum() > least.sum() + 2 and not (loss < least - _CLEAR_GAIN).any():
+        held_out = [fold for fold in _HELD_OUT_FOLDS if fold in self._by_fold]
+        weights, by_hand = problem.sample_weight, self._by_hand
+        best = np.full(by_hand.shape[1], _POOLED_PRECISION)
+        training = np.flatnonzero(~np.isin(self.folds[self.practice.case], held_out))
+        if not weights[training].any():
+            return best
+
+        def loss(found: Floats, intercept: Floats) -> Floats:
+            """By region, in cases' log-likelihood."""
+            losses = np.zeros(weights.size)
+            for fold in held_out:
+                rows = self._by_fold[fold][0]
+                logs = log_softmax(self._fold_logits(found, fold) + intercept, axis=1)
+                losses[rows] = -logs[np.arange(rows.size), self.practice.labels[rows]]
+            return self.size * (weights * losses) @ by_hand
+
+        part = problem.take(training).reweighted(weights[training])
+        result, least = None, None
+        for precision in _POOLED_PRECISION, *_PRECISIONS:
+            result = solve_quietly(self.ridged(part, np.full(1, precision)), tol=1e-4, start=result)
+            found = loss(result.weights, intercepts(result))
+            least = found if least is None else least
+            better = found < least - _CLEAR_GAIN
+            best[better], least[better] = precision, found[better]
+            if not better.any() and precision != _POOLED_PRECISION and found.sum() > least.sum():
                 break
-            better = loss < least - _CLEAR_GAIN
-            best[better], least[better] = precision, loss[better]
         return best
 
     def logits(self, result: Result) -> Floats:
         """(rows, C): every row's scores, under records that have not seen its case."""
         logits = np.empty_like(self._held_out)
         for fold, (rows, *_) in self._by_fold.items():
-            logits[rows] = self._fold_logits(result, fold)
-        return logits
+            logits[rows] = self._fold_logits(result.weights, fold)
+        return logits + intercepts(result)
 
-    def _fold_logits(self, result: Result, fold: int) -> Floats:
+    def _fold_logits(self, weights: Floats, fold: int) -> Floats:
         rows, votes, membership = self._by_fold[fold]
         reach = _MOST_REACH * self.evidence.reach[self.free]
         logs = self.consensus.fold_evidence[fold][self.free].swapaxes(1, 2)
         of_the_free = deferrer_logits(
-            result.weights,
+            weights,
             np.minimum(logs / np.where(reach, reach, np.inf)[:, None, None], 1),
             _MOST_REACH * most_evidence(votes.n_classes),
             votes,
@@ -268,7 +276,7 @@ class Trial:
             membership,
         )
         of_the_rest = self._factor[rows] * (self._held_out[rows] - votes.sums(evidence=logs))
-        return intercepts(result) + of_the_free + of_the_rest
+        return of_the_free + of_the_rest
 
     def all_weights(self, result: Result) -> tuple[Floats, Floats]:
         """(regions, experts + 1) and (regions, signals). Unseen counts fade as the pooled do."""

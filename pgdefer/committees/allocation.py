@@ -78,15 +78,20 @@ def _grope(offers: Offers, toll: Floats, limit: Indices) -> Floats:
 
     A price rises while its expert is overloaded and falls while they are idle, by a step that
     shrinks when it turns. Cases that all rank the experts alike would stampede from one to the
-    next, so each sees only a few experts at first, and then twice as many at a time.
+    next, so each sees only a few experts at first, and then twice as many at a time, and through
+    a blur that fades.
     """
     cases, prices = np.arange(offers.most.size), np.zeros(limit.size)
-    lots = np.random.default_rng(0).random(offers.worth.size) * offers.worth.size / cases.size
+    rng = np.random.default_rng(0)
+    lots = rng.random(offers.worth.size) * offers.worth.size / cases.size
     for level in range(max(int(np.ceil(np.log2(lots.max()))) - 1, 1)):
         visible = narrowed(offers, cases, np.flatnonzero(lots <= 4 * 2**level))
         step, last = np.full(limit.size, 0.1 * _scale(offers) / 2.5**level), np.zeros(limit.size)
+        blur = 3 * step[0] * rng.standard_normal(visible.worth.size)
         for _ in range(_GROPING_STEPS):
-            _, load, prices = _demand_within_total(visible, toll, limit, prices)
+            blur *= 0.93
+            blurred = visible._replace(worth=visible.worth + blur)
+            _, load, prices = _demand_within_total(blurred, toll, limit, prices)
             over = np.sign(np.where(prices > 0, load - limit, np.maximum(load - limit, 0)))
             step *= np.choose((over * last).astype(np.intp) + 1, [0.7, 1.0, 1.2])
             prices, last = np.maximum(prices + step * over, 0), over
@@ -141,8 +146,9 @@ def _seats(offers: Offers, most_load: Indices) -> Seats:
     starts = np.append(0, np.cumsum(room))
     case = np.full(starts[-1], -1, np.int32)
     case[starts[-2] :] = np.arange(room[-1])
-    # Blocks are long enough that the trees take less memory than the pairs.
-    block = max(_LEAST_BLOCK, int(4 * starts[-1] * n_nodes // max(n_pairs, 10**7)))
+    # A tree's rows must be quicker to read than their cases, and smaller than the pairs.
+    block = max(_LEAST_BLOCK, 4 * n_nodes * int(starts[-1]) // max(n_pairs, 10**7))
+    block = max(block, n_nodes * n // max(n_pairs, 1))
     trees = np.append(0, np.cumsum(np.where(room < block, 0, 2 * -(-room // block))))
     return Seats(
         starts,

@@ -278,12 +278,12 @@ def settle(
                 if node < sink and _has_room(limit, flow, node, False):
                     reached[count], loss[sink] = sink, 0.0
                     count += 1
+                margin = _ROUNDING * (scale + far + abs(price[node]))
                 for target in reached[:count]:
-                    further = far + max(loss[target] + price[target] - price[node], 0.0)
-                    loss[target] = np.inf
+                    step, loss[target] = loss[target] + price[target] - price[node], np.inf
+                    further = far + step if step > margin else far
                     # A tie keeps the earlier edge. The path then has no shortcut, which is what
                     # lets two of its edges change one committee and still add up.
-                    margin = _ROUNDING * (scale + further + abs(price[node]))
                     if not done[target] and further + margin < distance[target]:
                         if distance[target] == np.inf:
                             seen[n_seen] = target

@@ -27,7 +27,9 @@ def crowd(classes, n_gold, n=120, stray=None, share=0.0, seed=0):
 
 @pytest.mark.usefixtures("save")
 @pytest.mark.parametrize("n_gold", [0, 2, 30, 120])
-@pytest.mark.parametrize("classes", ["0 1 2", "-2 -1 0 1 2", "2 10 33", "ant Bee cat", "c1 c10 c2"])
+@pytest.mark.parametrize(
+    "classes", ["0 1 2", "-2 -1 0 1 2", "2 10 33", "ant Bee cat", "c1 c10 c2", "A A+ A-"]
+)
 def test_the_classes_are_found_with_any_amount_of_gold(classes, n_gold):
     table = read_table(crowd(classes, n_gold), experts="e*")
     assert table.classes == tuple(classes.split())
@@ -42,6 +44,7 @@ def test_the_classes_are_found_with_any_amount_of_gold(classes, n_gold):
     [
         ("ham spam", "spma", 0),
         ("ham spam", "spamm", 0.03),
+        ("ham spam", "spam.", 0.2),
         ("ham spam", "skip", 0.3),
         ("ham spam", "weiss nicht", 0.15),
         ("no yes", "can't tell", 0.2),

@@ -160,6 +160,7 @@ LISTS = pd.DataFrame({"id": TASKS, "votes": CODES.tolist()})
         (csv(LONG, header=False), JOINED, "no header, so name its columns in order with --columns"),
         (csv(LONG, header=False), {"columns": ["a", "b"]}, "3 columns, but 2 names"),
         (csv(LONG.rename(columns={"worker": "who"})), JOINED, "no column 'worker'"),
+        (ITEMS, {}, "several items"),
         (ITEMS, {"experts": "Answer.*"}, "several items"),
         (ITEMS, {"id_column": "HITId", "worker": "WorkerId", "vote": "Answer.*"}, "several items"),
         (LISTS.to_parquet(), {}, "lists in its cells"),
@@ -291,3 +292,24 @@ def test_whether_a_file_has_answers(tmp_path, name):
         assert has_answers(path) == typed
     path.write_bytes(b"PK\3\4 and no more")
     assert has_answers(path)
+
+
+def test_ids_saved_as_floats_in_one_batch(save):
+    paths = save("task,worker,label / 101,a,0", "a"), save("task,worker,label / 101.0,b,1", "b")
+    table = read_table(paths)
+    assert (table.ids.tolist(), table.votes.to_matrix().tolist()) == (["101"], [[0, 1]])
+
+
+def test_authors_and_copied_texts_do_not_make_a_wide_table_long(save):
+    rows = [f"u{i},spam {i % 2},{i % 2},1,0" for i in range(9)]
+    path = save(" / ".join(["user_id,text,label,e1,e2", *rows]))
+    assert read_table(path, experts="e*", text="text").votes.shape == (9, 2)
+
+
+def test_new_cases_from_a_platform(files):
+    model = {"classes": CLASSES, "known_experts": WORKERS, "need_labels": False}
+    with pytest.raises(ValueError, match="--id 'HITId' --worker 'WorkerId'"):
+        read_table(files({"a": csv(MTURK)}), **model)
+    unanswered = json.dumps([task | {"annotations": []} for task in label_studio()]).encode()
+    table = read_table(files({"a": unanswered}), text="text", **model)
+    assert (table.ids.tolist(), table.votes.n_votes, table.text[1]) == (TASKS, 0, "about t1")

@@ -1,7 +1,7 @@
 """The cases, and the rows that speak of each in the votes' table and in the truth."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
@@ -10,6 +10,7 @@ import pyarrow.compute as pc
 
 from ..core.checks import Indices
 from .cells import Cells, meanings
+from .distinct import distinct
 from .layout import Layout
 from .options import Options, as_list
 from .sheet import Sheet
@@ -65,7 +66,7 @@ class Cases:
                 f"both task {quoted(self.ids[case[row]].as_py())} but differ in column "
                 f"{quoted(name)}: a task has one value there, so correct one of them"
             )
-        return cells.take(chosen[:-1])
+        return cells.take(chosen[:-1].astype(np.intp))
 
 
 def read_names(sheet: Sheet, name: str) -> Cells:
@@ -86,6 +87,14 @@ def read_tasks(sheet: Sheet, name: str) -> Cells:
             found.to_numpy(zero_copy_only=False),
             "a long id that was rounded as a number: export the table again with its ids as text",
         )
+    # One batch may have been saved with its ids as floats, and another not.
+    floats = pc.ends_with(tasks.values, ".0")
+    if floats.true_count and floats.false_count:
+        bare = pc.replace_substring_regex(tasks.values, r"^(\d+)\.0$", r"\1")
+        values, places = distinct(bare)
+        if len(values) < len(bare):
+            stored = np.full(len(values), np.nan)
+            return replace(tasks, values=values, stored=stored, codes=places[tasks.codes])
     return tasks
 
 

@@ -2,7 +2,8 @@
 
 from dataclasses import dataclass, field
 
-from .layout import Layout, how_to_read, refuse_votes_as_cases
+from .advice import how_to_read, refuse_votes_as_cases
+from .layout import Layout
 from .options import Options, as_list
 from .sheet import Sheet
 from .spelling import counted, find_names, listed, matching, quoted
@@ -79,8 +80,7 @@ def expert_columns(sheet: Sheet, layout: Layout, roles: Roles, options: Options)
         )
         if both := [name for name in roles["features"] if name in names]:
             sheet.fail(f"--features takes in the votes of {listed(both)}: leave them out")
-        if options.need_labels and not options.keep_together:
-            refuse_votes_as_cases(sheet, layout, names, options.text)
+        refuse_votes_as_cases(sheet, layout.task, names, options)
         return names
     if options.known_experts is None:
         sheet.lacks("nothing says where the votes are among", how_to_read(sheet))
@@ -92,7 +92,9 @@ def expert_columns(sheet: Sheet, layout: Layout, roles: Roles, options: Options)
             f"ignored {counted(len(others), 'column')} not needed here ({listed(others)}); "
             "--experts can name new experts."
         )
-    return [name for name in free if is_known[name]]
+    names = [name for name in free if is_known[name]]
+    refuse_votes_as_cases(sheet, layout.task, names, options)
+    return names
 
 
 def _label(ballots: Sheet, layout: Layout, truth: Sheet | None, options: Options) -> list[str]:

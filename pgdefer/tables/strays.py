@@ -5,11 +5,13 @@ Nothing is dropped here. A doubt ends in a refusal, which --missing or --classes
 
 import re
 from difflib import SequenceMatcher
+from functools import lru_cache
 from statistics import median
 
 import numpy as np
 from scipy import sparse
 
+from ..core.checks import MAX_CLASSES
 from .ballots import Ballots
 from .cells import Cells, Meaning
 from .spelling import listed
@@ -50,13 +52,11 @@ def refuse_strays(
         doubts[lonely] = "on which the workers agree no more than by chance"
     for meaning, why in doubts.items():
         cells = gold if gold is not None and meaning in in_gold else ballots.cells
-        rest = [_shown(m) for m in sorted(totals, key=str) if m not in doubts]
         every = ",".join(sorted(map(_shown, classes))) if len(classes) < 9 else "A,B,..."
         cells.fail_at(
             cells.look_up({meaning: 0}) == 0,
-            f"{why}{f' beside {listed(rest, 5)}' if rest else ''}: correct it, give "
-            f"--missing={_shown(meaning)!r} if it means no answer, or --classes={every!r} if it is "
-            "a class",
+            f"{why}: correct it, give --missing={_shown(meaning)!r} if it means no answer, or "
+            f"--classes={every!r} if it is a class",
         )
 
 
@@ -79,7 +79,7 @@ def _by_name(meaning: Meaning, totals: Counts, is_gold: bool) -> str | None:
         if meaning == -1 and others and min(others) >= 0:
             return "and -1 may be a class or no answer"
         if 0 < meaning < 1 and set(others) == {0, 1}:
-            return "which is a fraction"
+            return "which is a fraction among 0 and 1"
         apart = min((abs(meaning - other) for other in others), default=np.inf)
         in_a_run = others and np.ptp(others) == len(others) - 1
         if not is_gold and (not others or (in_a_run and apart > max(2, len(others)))):
@@ -88,22 +88,29 @@ def _by_name(meaning: Meaning, totals: Counts, is_gold: bool) -> str | None:
     if _NO_ANSWER.fullmatch(meaning) or (_DOUBT.fullmatch(meaning) and not is_gold):
         return "which may mean no answer"
     if not is_gold and sum(isinstance(m, str) for m in totals) == 1:
-        return "which is a word"
+        return "which is a word among numbers"
     return None
 
 
 def _by_counts(
     meaning: Meaning, totals: Counts, in_gold: Counts, in_votes: Counts, complete: bool
 ) -> str | None:
-    if meaning in in_gold and meaning in in_votes:
-        return None
     own, n_gold, n_votes = totals[meaning], sum(in_gold.values()), sum(in_votes.values())
+    in_both = meaning in in_gold and meaning in in_votes
+    if any(
+        _resembles(meaning, other)
+        if count >= (100 if in_both else 5) * own
+        else _same_but_for_marks(meaning, other)
+        for other, count in totals.items()
+        if other != meaning and count >= own
+    ):
+        return "which looks like a slip"
+    if in_both:
+        return None
     # Among many classes that are each seen a few times, being rare says nothing.
     typical = median(count for other, count in totals.items() if other != meaning)
     if 50 * own <= typical or (own == 1 and typical >= 8):
         return "which is very rare"
-    if own <= 0.2 * typical and any(_resembles(meaning, m) for m in totals if totals[m] >= 5 * own):
-        return "which looks like a slip"
     if meaning in in_gold:
         renamed = in_votes.keys() - in_gold.keys() and own / n_gold * n_votes >= _EXPECTED
         return "which no vote gives" if renamed else None
@@ -146,6 +153,16 @@ def _unshared(classes: list[Meaning], in_gold: Counts, ballots: Ballots) -> Mean
         if stands_out and lift[second] > 0.2 and classes[least] not in in_gold
         else None
     )
+
+
+def _same_but_for_marks(one: Meaning, other: Meaning) -> bool:
+    return isinstance(one, str) and isinstance(other, str) and _bare(one) == _bare(other)
+
+
+@lru_cache(2 * MAX_CLASSES)
+def _bare(word: str) -> str:
+    """A plus or a minus at the end stays, as in grades."""
+    return re.sub(r"(?<=[^\W\d])[ _-](?=\w)", "", word.strip(".,;:'\""))
 
 
 def _resembles(one: Meaning, other: Meaning) -> bool:

@@ -49,7 +49,7 @@ def tally(
     cell += worker
     if (cell[1:] <= cell[:-1]).any():
         cell, vote = _merged(cells.sheet, *_sorted(cell, vote), n_classes)
-        case, worker = np.divmod(cell, shape[1], out=(None, cell))
+        case, worker = np.divmod(cell, shape[1], out=(np.empty_like(cell), cell))
     return Votes.from_triples(case, worker, vote, shape, n_classes=n_classes), anonymous
 
 

@@ -59,10 +59,21 @@ def find_header(rows: Sequence[Sequence[str]], expected: Set[str]) -> tuple[int,
         raise ValueError(f"the table is empty, or starts below row {HEADER_WITHIN}")
     half = max(filled) / 2
     full = [index for index, count in enumerate(filled) if count > half]
-    header = next((index for index in full if count_names(rows[index], expected)), full[0])
+    named = (index for index in full if _heads(rows, index, expected))
+    header = next(named, full[0])
     above = sum(map(bool, filled[:header]))
     note = f"took row {header + 1} as the header and skipped {counted(above, 'row')} above it."
     return header, [note] if above else []
+
+
+def _heads(rows: Sequence[Sequence[str]], index: int, expected: Set[str]) -> bool:
+    """A name that recurs in its column, as a worker's does, is no heading."""
+    row = rows[index]
+    others = [other for other in rows[index + 1 : HEADER_WITHIN] if other != row]
+    return any(
+        fold(cell) in expected and not any(cell in other[place : place + 1] for other in others)
+        for place, cell in enumerate(row)
+    )
 
 
 def check_names(names: Sequence[str], width: int) -> list[str]:

@@ -4,7 +4,7 @@ from typing import Any
 
 Record = dict[str, Any]
 
-_ID, _WORKER, _GOLD = "id", "annotator", "ground_truth"
+_ID, _WORKER, _GOLD, _NO_QUESTION = "id", "annotator", "ground_truth", "(no answer)"
 
 
 def is_export(records: list[Record]) -> bool:
@@ -33,10 +33,10 @@ def rows_of_export(tasks: list[Record]) -> tuple[list[Record], dict[str, str]]:
         name for name in names if name != _ID and name.split(".")[0] not in (_WORKER, _GOLD)
     ]
     roles = {"id": _ID, "worker": _WORKER}
-    if len(questions) == 1:
-        roles["vote"] = questions[0]
+    if len(questions) < 2:  # Tasks that nobody has answered yet are cases with no votes.
+        roles["vote"] = questions[0] if questions else _NO_QUESTION
     for data, row in rows:
-        row.setdefault(_WORKER, None)
+        row |= {name: None for name in roles.values() if name not in row}
         row.update((f"data.{name}" if name in names else name, cell) for name, cell in data.items())
     return [row for _, row in rows], roles
 

@@ -6,7 +6,9 @@ import os
 import signal
 import subprocess
 import sys
+import threading
 import time
+import warnings
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -167,3 +169,44 @@ def test_every_public_name_is_there_after_a_bare_import():
     assert python("import pgdefer; print(pgdefer.tables.read_table.__name__)") == "read_table\n"
     assert all(hasattr(pgdefer, name) for name in pgdefer.__all__)
     assert not hasattr(pgdefer, "table")
+
+
+@pytest.mark.filterwarnings("ignore::pgdefer.ConvergenceWarning")
+def test_cvxpy_solves_that_overlap_leave_the_warning_filters_alone(monkeypatch):
+    from cvxpy.reductions.solvers.solving_chain import SolvingChain
+
+    crowd = pgdefer.simulate.crowd(40, 3, rng=0)
+    problem = pgdefer.Problem(crowd.votes, crowd.labels)
+    pgdefer.solve(problem, "cvxpy")  # Imports may add filters of their own.
+    before, during, solve = list(warnings.filters), [], SolvingChain.solve_via_data
+    together = threading.Barrier(2, timeout=60)
+
+    def overlapping(*arguments, **options):
+        together.wait()
+        during.append(list(warnings.filters))
+        return solve(*arguments, **options)
+
+    monkeypatch.setattr(SolvingChain, "solve_via_data", overlapping)
+    with ThreadPoolExecutor(2) as pool:
+        list(pool.map(lambda _: pgdefer.solve(problem, "cvxpy", max_iter=2), range(2)))
+    assert [*during, warnings.filters] == [before] * 3
+
+
+@pytest.mark.skipif(os.name != "posix", reason="needs signals")
+def test_ctrl_c_stops_scs():
+    code = """import signal, scs, pgdefer; signal.signal(signal.SIGINT, signal.default_int_handler)
+solve = scs.SCS.solve
+scs.SCS.solve = lambda *given, **more: print(flush=True) or solve(*given, **more)
+crowd = pgdefer.simulate.crowd(300, 5, rng=0)
+endless = {"eps_abs": 0, "eps_rel": 0, "max_iters": 10**9}
+problem = pgdefer.Problem(crowd.votes, crowd.labels)
+pgdefer.solve(problem, "cvxpy", solver="SCS", solver_options=endless)"""
+    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
+    with subprocess.Popen([sys.executable, "-c", code], **pipes) as child:
+        try:
+            child.stdout.readline()
+            time.sleep(0.3)
+            child.send_signal(signal.SIGINT)
+            assert b"KeyboardInterrupt" in child.communicate(timeout=30)[1]
+        finally:
+            child.kill()

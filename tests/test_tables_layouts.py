@@ -265,7 +265,7 @@ def test_answers_over_several_rounds(save):
     assert_array_equal(votes.to_matrix(), [[2, NAN, NAN, NAN], [NAN, 0, NAN, NAN]])
     assert np.transpose(pending).tolist() == [[0, 1], [0, 2], [1, 3]]
     assert "set aside 1 task not among the cases" in notes[0]
-    for path, n_pending in ("3", 1), ("4", 0):
+    for path, n_pending in ("3", 1), ("4", 0), (save("[]", "5"), 0):
         answers = read_answers(path, ["b", "a"], CLASSES, WORKERS)
         assert (answers.votes.n_votes, answers.pending[0].size) == (0, n_pending)
     wide = read_answers(save("id,Cy,Ann / a,dog,"), ["b", "a"], CLASSES, WORKERS)
@@ -273,8 +273,10 @@ def test_answers_over_several_rounds(save):
 
 
 def test_answers_under_another_heading_are_not_taken_as_blank(save):
-    with pytest.raises(ValueError, match="--vote"):
-        read_answers(save("task,worker,value,reply / a,Ann,0.1,cat"), ["a"], CLASSES, WORKERS)
+    path = save("task,worker,value,reply / a,Ann,0.1,cat")
+    for paths in path, [save("task,worker,label / a,Bo,cat", "u"), path]:
+        with pytest.raises(ValueError, match=r"t\.csv: there is no column 'label'"):
+            read_answers(paths, ["a"], CLASSES, WORKERS)
 
 
 @pytest.mark.parametrize("name", ["q.csv", "q.xlsx", "q.parquet", "q.jsonl"])

@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Sequence
-from pathlib import Path
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -14,7 +14,8 @@ from ..core.votes import Votes
 from .ballots import read_ballots
 from .cases import Source, match_tasks, read_tasks
 from .classes import find_classes
-from .layout import find_layout
+from .formats import Hints
+from .layout import ROUTED, find_layout
 from .options import Options
 from .roles import Roles, expert_columns
 from .sheet import read_sheet
@@ -44,7 +45,9 @@ def read_answers(
     """The votes so far on the cases with these ``ids``. ``reading`` is a `Table.reading`."""
     reading.update(classes=classes, known_experts=known_experts, need_labels=False)
     options = Options(**reading)
-    sheet = read_sheet(as_paths(paths), options.vote_columns, [], options.hints, may_be_empty=True)
+    sheet = read_sheet(
+        as_paths(paths), options.vote_columns, [], replace(options.hints, if_empty=ROUTED)
+    )
     layout = find_layout(sheet, options, questions=True)
     task = layout.task or sheet.require("task", "answers need the columns task, worker and label")
     cases = pa.array(list(map(str, ids)), pa.string())
@@ -74,14 +77,11 @@ def has_answers(path: FilePath) -> bool:
     if not os.path.isfile(path):
         return False
     try:
-        if os.path.getsize(path) < 4 and Path(path).read_bytes().strip() in (b"", b"[]"):
-            return False  # No rows, in JSON.
-        sheet = read_sheet([path], ["task", "worker"], [], may_be_empty=True)
+        sheet = read_sheet([path], ["task", "worker"], [], Hints(if_empty=ROUTED))
     except (ValueError, OSError):
         return True
     [page] = sheet.pages
     # A title or a second sheet is noted by the format, and is somebody's work too.
     return bool(page.grid.notes) or not all(
-        fold(name) in ("task", "worker", "value") or page.is_blank(place)
-        for place, name in enumerate(page.names)
+        fold(name) in ROUTED or page.is_blank(place) for place, name in enumerate(page.names)
     )

@@ -7,6 +7,8 @@ from .options import Options
 from .sheet import Sheet
 from .spelling import RESHAPE, listed, quoted
 
+ROUTED = ("task", "worker", "value")  # The columns that route writes.
+
 
 @dataclass(frozen=True)
 class Layout:
@@ -24,7 +26,7 @@ def find_layout(sheet: Sheet, options: Options, questions: bool = False) -> Layo
     """
     if options.vote and not sheet.find(options.vote) and "*" in options.vote:
         refuse_items(sheet, sheet.match([options.vote], "--vote"))
-    from_route = all(map(sheet.find, ("task", "worker", "value")))
+    from_route = all(map(sheet.find, ROUTED))
     fixed, usual = sheet.grids[0].roles, {} if from_route else options.usual
 
     def find(role: str, *customary: str) -> str | None:
@@ -55,7 +57,7 @@ def find_layout(sheet: Sheet, options: Options, questions: bool = False) -> Layo
         return Layout(task or find("id", "id", "task"))
 
     task = task or find("id", "task", "id")
-    if questions and task and worker and not vote and _is_unanswered(sheet, task, worker):
+    if questions and task and worker and not vote and _is_unanswered(sheet):
         return Layout(task, worker, "label")
     if not (task and vote and (worker or unsigned or len(sheet.pages) > 1)):
         lacking = "task" if not task else "label" if not vote else "worker"
@@ -64,13 +66,15 @@ def find_layout(sheet: Sheet, options: Options, questions: bool = False) -> Layo
         sheet.fail(f"{PER_VOTE} must be three different columns")
     if others := numbered_alike(sheet, vote):
         sheet.note(f"read only {quoted(vote)}; if {listed(others, 3)} hold more items, {RESHAPE}.")
-    for name in [task] if questions else [task, vote]:
-        sheet.require(name, "every file needs it")
+    sheet.require(task, "every file needs it")
+    for file in (Sheet([page], sheet.notes) for page in sheet.pages):
+        if not file.find(vote) and not _is_unanswered(file):
+            file.require(vote, "every file with answers needs it")
     return Layout(task, worker, vote)
 
 
-def _is_unanswered(sheet: Sheet, task: str, worker: str) -> bool:
-    others = set(sheet.names) - {task, worker, sheet.find("value")}
+def _is_unanswered(sheet: Sheet) -> bool:
+    others = set(sheet.names) - set(map(sheet.find, ROUTED))
     return bool(sheet.select(list(others)).blank.all())
 
 

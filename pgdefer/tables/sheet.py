@@ -198,7 +198,6 @@ def read_sheet(
     expected: Collection[str],
     notes: list[str],
     hints: Hints | None = None,
-    may_be_empty: bool = False,
 ) -> Sheet:
     """Read files whose headers have some of the ``expected`` names, adding to ``notes``."""
     telling = set(map(fold, expected)) - {"0", "1"}  # Experts may be named so, but so are votes.
@@ -207,7 +206,7 @@ def read_sheet(
         if count > 1:
             raise ValueError(f"{path} is named twice")
     sheet = Sheet([_read_page(path, hints, notes) for path in paths], notes)
-    if not len(sheet) and not may_be_empty:
+    if not len(sheet) and not hints.if_empty:
         sheet.fail(f"there are no rows under the header {listed(sheet.names)}")
     return sheet
 

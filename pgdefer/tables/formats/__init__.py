@@ -7,6 +7,7 @@ import re
 import zlib
 
 import chardet
+import pyarrow as pa
 
 from ...core.checks import check_limit
 from ...core.files import FilePath
@@ -50,6 +51,10 @@ def read_grid(path: FilePath, hints: Hints) -> Grid:
         if data.startswith(start):
             raise ValueError(f"this is {kind}, not a text table: {_FIX}")
     data, notes = _as_utf8(data, hints.encoding)
+    if hints.if_empty and len(data) < 9 and data.strip() in (b"", b"[]"):
+        return Grid(
+            list(hints.if_empty), [pa.array([], pa.string())] * len(hints.if_empty), header_row=0
+        )
     found = read_records(data) if _JSON.match(data) else read_delimited(data, hints)
     found.notes[:0] = notes
     return found

@@ -24,6 +24,7 @@ class Hints:
     sheet: str | None = None
     encoding: str | None = None
     quotes: str | None = None
+    if_empty: Sequence[str] | None = None  # The header of a file that may have no rows, or nothing.
 
 
 @dataclass(frozen=True)
@@ -67,13 +68,14 @@ def find_header(rows: Sequence[Sequence[str]], expected: Set[str]) -> tuple[int,
 
 
 def _heads(rows: Sequence[Sequence[str]], index: int, expected: Set[str]) -> bool:
-    """A name that recurs in its column, as a worker's does, is no heading."""
+    """A row of votes may hold an expert's name too, but its cells recur in their columns."""
     row = rows[index]
-    others = [other for other in rows[index + 1 : HEADER_WITHIN] if other != row]
-    return any(
-        fold(cell) in expected and not any(cell in other[place : place + 1] for other in others)
-        for place, cell in enumerate(row)
-    )
+    if not count_names(row, expected):
+        return False
+    others = [other for other in rows[:HEADER_WITHIN] if other != row]
+    filled = [(place, cell) for place, cell in enumerate(row) if cell]
+    fresh = [cell for p, cell in filled if not any(cell in other[p : p + 1] for other in others)]
+    return 2 * len(fresh) >= len(filled) and count_names(fresh, expected) > 0
 
 
 def check_names(names: Sequence[str], width: int) -> list[str]:

@@ -165,14 +165,15 @@ class Panel:
         case, expert, vote = ballots = tuple(each[kept] for each in self.ballots)
         evidence = (2 * vote - 1) * self.strengths[expert]
         odds = self.own + np.bincount(case, evidence, self.own.size)
-        return Scored(softmax(np.c_[0 * odds, odds], 1), ballots, None, self.hints, self.groups)
+        p, unasked = (softmax(np.c_[0 * each, each], 1) for each in (odds, self.own))
+        return Scored(p, ballots, unasked, self.hints, self.groups)
 
     def fit(self, bound, use_group=False):
         n = self.labels.size
         return Rehearsal(
             score=self.score,
             ballots=self.ballots,
-            n_experts=8,
+            strengths=self.strengths,
             labels=self.labels,
             groups=self.groups,
             n_groups=2,
@@ -180,7 +181,7 @@ class Panel:
             folds=np.arange(n) % 5,
             error_costs=1 - np.eye(2),
             use_group=use_group,
-        ).fit(np.full(2, bound))[0]
+        ).fit([np.full(2, bound)])[0][0]
 
 
 @pytest.mark.parametrize("use_group", [False, True])
@@ -191,11 +192,14 @@ def test_the_bound_holds_for_any_number_of_votes(use_group):
         cases = new.score(rank < count)
         assert gaps(cases.probabilities.argmax(axis=1), new.labels, new.groups).max() > 0.08
         assert gaps(rule.decide(cases), new.labels, new.groups).max() < 0.05
-    assert rule.covers(np.arange(20)).all()
+        assert rule.covers(cases).all()
+        best = new.score(new.ballots[1] >= 8 - count)
+        assert gaps(rule.decide(best), new.labels, new.groups).max() < 0.05
 
 
 def test_counts_of_votes_that_cannot_meet_the_bound_are_named_and_still_decided_sensibly():
     panel = Panel(4000, 0, classifier=False)
     rule = panel.fit(0.05, use_group=True)
-    assert rule.covers(np.array([1, 8])).tolist() == [False, True]
+    assert rule.covers(panel.score(panel.ballots[1] >= 0)).all()
+    assert not rule.covers(panel.score(panel.ballots[1] == 7)).any()
     assert np.mean(rule.decide(panel.score(panel.ballots[1] == 7)) == panel.labels) > 0.75

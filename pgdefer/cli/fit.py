@@ -47,9 +47,10 @@ def run(arguments: Namespace) -> None:
         )
     note(*fit.notes)
     text = {"text": table.columns["text"]} if "text" in table.columns else {}
+    group = {"group": arguments.group} if arguments.use_group else {}
     model = replace(
         fit.model,
-        reading=table.reading | text,
+        reading=table.reading | text | group,
         anonymous=list(table.anonymous),
         positive_known=table.positive_known,
     )
@@ -59,6 +60,7 @@ def run(arguments: Namespace) -> None:
     if arguments.expert_table:
         write_table(experts, arguments.expert_table)
     n_gold = int(fit.prepared.cases.has_gold.sum())
+    bounded = None if fit.rule is None else fit.rule.summary(model.classes)
     if arguments.json:
         show_json(
             {
@@ -67,6 +69,7 @@ def run(arguments: Namespace) -> None:
                 "cases": len(fit.prepared.cases),
                 "gold": n_gold,
                 "gap": model.gap,
+                "max_gap": bounded,
                 "experts": json.loads(experts.to_json(orient="records")),
                 "notes": notes + fit.notes,
             }
@@ -74,6 +77,15 @@ def run(arguments: Namespace) -> None:
         return
     _show(experts, n_gold > 0)
     say(describe_classes(model))
+    if bounded:
+        for name, (before, after) in list(bounded["gaps"].items())[:_EXPERTS_SHOWN]:
+            say(f"gap in the miss rate of {name}: {before:.3f} with no bound, {after:.3f} with it")
+        say(
+            "accuracy {:.3f} and {:.3f}, on the training cases out of fold; ".format(
+                *bounded["accuracy"]
+            )
+            + f"duality gap {bounded['duality_gap']:.1e}"
+        )
     fitted = f"Saved {arguments.output}, fitted on {len(fit.prepared.cases):,} cases"
     if model.gap is None:
         say(

@@ -42,6 +42,7 @@ def run(arguments: Namespace) -> None:
         decisions = _flagged(batch, probabilities, arguments.threshold)
 
     batch.note_strangers(cases.experts)
+    batch.notes.extend(model.unbounded(cases))
     binary, counts = len(model.classes) == 2, cases.votes.per_case
     batch.notes.append(
         f"probability is that of {repr(model.classes[1]) if binary else 'the decision'}."
@@ -66,6 +67,10 @@ def run(arguments: Namespace) -> None:
 
 def _flagged(batch: Batch, probabilities: np.ndarray, threshold: float) -> np.ndarray:
     classes = batch.model.classes
+    if batch.model.rule is not None:
+        raise ValueError(
+            "--threshold would undo the model's --max-gap: fit with --miss-cost instead"
+        )
     if len(classes) > 2:
         raise ValueError("--threshold is for two classes: fit with --miss-cost CLASS=N instead")
     if not batch.model.positive_known:

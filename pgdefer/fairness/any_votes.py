@@ -1,22 +1,27 @@
-"""Equal error rates for any number of votes in hand.
+"""Equal error rates for whichever votes are in hand.
 
-Fewer votes mean more errors and other gaps, so each range of counts has a rule of its own. It is
-fitted on the training cases thinned to that many votes, and the last on all their votes.
+Fewer votes mean more errors and other gaps, so each range of counts has rules of its own, fitted on
+the training cases thinned to that many votes: at random, and to the best voters, whom routing would
+ask. With less than a question a case routing asks only about the doubtful ones, which therefore
+have a rule too. Most training cases are in the last range, which is fitted on all their votes.
 """
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
+from functools import cached_property
 from itertools import pairwise
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..core.checks import Flags, Floats, Indices
-from .equal_rates import RuleFit, Sample, UnreachableGapError
+from ..core.checks import Flags, Floats, Indices, sums_by
+from .equal_rates import RuleFit, Sample
 from .group_model import Ballots, Clues, GroupModel, count_votes, group_records, vote_evidence
-from .rule import Rule, by_class, check_size, fingerprints
+from .rule import Rule, by_class, check_size, expected_costs, fingerprints
 
 _COUNTS = (0, 1, 2, 3, 4, 6, 10, 18, 34, 66)
+_STRONGER = 1.05  # the best voters get a level of their own if they are this much better
+_DOUBTFUL = (0.2, 0.4, 0.6, 0.8)  # shares of the cases
 _MANY_COPIES = 4
 
 
@@ -26,35 +31,48 @@ class Scored:
 
     Attributes
     ----------
-    probabilities : (n, C) the model's, given the ballots
-    classifier : (n, C) the classifier's alone, if there is one
+    probabilities, unasked : (n, C) the model's, given the ballots and given none
     hints : (n, G) the groups' log-odds from the text or features, if there are any
     groups : (n,) group numbers, for a rule that uses them
     """
 
     probabilities: Floats
     ballots: Ballots
-    classifier: Floats | None = None
+    unasked: Floats
     hints: Floats | None = None
     groups: Indices | None = None
 
-    @property
+    @cached_property
     def n_votes(self) -> Indices:
         return np.bincount(self.ballots[0], minlength=len(self.probabilities))
 
     def clues(self, records: Floats) -> Clues:
         votes = vote_evidence(records, self.ballots, len(self.probabilities))
-        return Clues.of(self.probabilities, votes, self.classifier, self.hints)
+        return Clues.of(self.probabilities, votes, self.unasked, self.hints)
+
+
+class Hand(NamedTuple):
+    """A count of votes, their voters' mean strength, and the doubt before anyone was asked.
+
+    Doubt is the expected cost of the best decision over that of the second best.
+    """
+
+    votes: Any
+    strength: Any = 0.0
+    doubt: Any = 0.0
+
+    def reaches(self, least: "Hand") -> Flags:
+        return np.logical_and.reduce([own >= other for own, other in zip(self, least, strict=True)])
 
 
 @dataclass(frozen=True, eq=False)
 class Level:
-    """The rule for cases with at least ``fewest_votes``, up to those of the next level.
+    """The rule for the cases that reach ``least``, and no later level's.
 
     If only useless decisions would meet the bound there, it is not ``met``, and shifts nothing.
     """
 
-    fewest_votes: int
+    least: Hand
     rule: Rule
     group_model: GroupModel | None
     duality_gap: float
@@ -68,16 +86,20 @@ class GapRule:
     Attributes
     ----------
     bounds : (C,) as from `as_bounds`
+    strengths : (experts,) how much each one's vote says, in any unit
     records : as from `group_records`, or None if the rule uses each case's own group
     """
 
     bounds: Floats
-    levels: list[Level]
+    error_costs: Floats
+    strengths: Floats
     records: Floats | None
+    levels: list[Level]
 
-    def decide(self, cases: Scored) -> Indices:
-        decisions = np.zeros(len(cases.probabilities), np.intp)
-        for rule, rows, membership in self._by_level(cases):
+    def decide(self, cases: Scored, only: Flags | None = None) -> Indices:
+        """Cases outside ``only`` get -1."""
+        decisions = np.full(len(cases.probabilities), -1)
+        for rule, rows, membership in self._by_level(cases, only):
             decisions[rows] = rule.decide(cases.probabilities[rows], membership)
         return decisions
 
@@ -88,15 +110,27 @@ class GapRule:
             costs[rows] = rule.costs(cases.probabilities[rows], membership)
         return costs
 
-    def covers(self, n_votes: Indices) -> Flags:
-        """Whether the bound was met for cases with these counts of votes."""
-        return np.array([level.met for level in self.levels])[self._places(n_votes)]
+    def covers(self, cases: Scored) -> Flags:
+        """Whether the bound was met at each case's level."""
+        return np.array([level.met for level in self.levels])[self._places(cases)]
 
-    def _places(self, n_votes: Indices) -> Indices:
-        return np.searchsorted([level.fewest_votes for level in self.levels], n_votes, "right") - 1
+    def hands(self, cases: Scored) -> Hand:
+        (case, expert, _), n_votes = cases.ballots, cases.n_votes
+        strength = sums_by(case, self.strengths[expert], n_votes.size) / np.maximum(n_votes, 1)
+        regrets = self.error_costs - self.error_costs.min(axis=1, keepdims=True)
+        best, second = np.sort(expected_costs(regrets, cases.unasked.T), axis=0)[:2]
+        return Hand(n_votes, strength, best / (second + 1e-300))
 
-    def _by_level(self, cases: Scored) -> Iterator[tuple[Rule, Indices, Any]]:
-        place = self._places(cases.n_votes)
+    def _places(self, cases: Scored) -> Indices:
+        hands, place = self.hands(cases), np.zeros_like(cases.n_votes)
+        for number, level in enumerate(self.levels):
+            place[hands.reaches(level.least)] = number
+        return place
+
+    def _by_level(
+        self, cases: Scored, only: Flags | None = None
+    ) -> Iterator[tuple[Rule, Indices, Any]]:
+        place = self._places(cases) if only is None else np.where(only, self._places(cases), -1)
         clues = None if self.records is None else cases.clues(self.records)
         for number, level in enumerate(self.levels):
             if not (rows := np.flatnonzero(place == number)).size:
@@ -123,7 +157,7 @@ class Rehearsal:
 
     score: Callable[[Flags, bool], Scored]
     ballots: Ballots
-    n_experts: int
+    strengths: Floats
     labels: Indices
     groups: Indices
     n_groups: int
@@ -133,48 +167,62 @@ class Rehearsal:
     use_group: bool = False
     seed: int = 0
 
-    def fit(self, bounds: Floats) -> tuple[GapRule, RuleFit]:
-        """The rule, and the fit of its level for all the votes."""
-        rule, fitted = self.fit_each([bounds])[0]
-        if fitted.refusal:
-            raise UnreachableGapError(fitted.refusal)
-        return rule, fitted
-
-    def fit_each(self, bounds: list[Floats]) -> list[tuple[GapRule, RuleFit]]:
-        """As `fit` for each of the bounds, refused or not, scoring the cases only once."""
+    def fit(self, bounds: list[Floats]) -> list[tuple[GapRule, RuleFit]]:
+        """For each of the bounds, refused or not, the rule and its fit on all the votes."""
         check_size(len(self.error_costs), self.n_groups, self.labels.size)
         records, by_fold = (None, None) if self.use_group else self._records()
-        found: list[Any] = [(GapRule(each, [], records), None) for each in bounds]
-        for fewest, kept in self._scenarios():
+        blank = GapRule(bounds[0], self.error_costs, self.strengths, records, [])
+        found: list[Any] = [(replace(blank, bounds=each), None) for each in bounds]
+        for least, kept in self._scenarios(blank):
             cases = replace(self.score(kept, True), groups=self.groups)
             sample, group_model = self._sample(cases, kept, records, by_fold)
-            earlier = cases.n_votes < fewest
+            # Cases of the levels so far keep those decisions, and this level makes up for them.
+            hands, taken = blank.hands(cases), cases.n_votes < least.votes
+            for level in (level for level in found[0][0].levels if level.least > least):
+                taken |= hands.reaches(level.least)
             for i, (rule, _) in enumerate(found):
-                settled = np.where(earlier, rule.decide(cases), -1) if earlier.any() else None
-                fitted = sample.fit(rule.bounds, settled)
-                level = Level(fewest, fitted.rule, group_model, fitted.duality_gap)
+                fitted = sample.fit(rule.bounds, rule.decide(cases, taken) if taken.any() else None)
+                level = Level(least, fitted.rule, group_model, fitted.duality_gap)
                 if fitted.refusal and not kept.all():
                     plain = Rule(self.error_costs, 0 * fitted.rule.shifts)
-                    level = Level(fewest, plain, group_model, 0.0, met=False)
-                found[i] = replace(rule, levels=[*rule.levels, level]), fitted
+                    level = Level(least, plain, group_model, 0.0, met=False)
+                levels = sorted([*rule.levels, level], key=lambda each: each.least)
+                found[i] = replace(rule, levels=levels), fitted
         return found
 
-    def _scenarios(self) -> Iterator[tuple[int, Flags]]:
-        """Each level's fewest votes, and the votes that it keeps. Most cases are in the last."""
-        case, rng = self.ballots[0], np.random.default_rng(self.seed)
-        n_votes = np.bincount(case, minlength=self.labels.size)
-        rank = np.empty(case.size, np.intp)
-        rank[np.argsort(case + rng.random(case.size) / 2, kind="stable")] = np.arange(case.size)
-        rank -= (np.cumsum(n_votes) - n_votes)[case]
+    def _scenarios(self, blank: GapRule) -> Iterator[tuple[Hand, Flags]]:
+        """Each level's least hand, and the votes that it is fitted on."""
+        (case, expert, _), rng = self.ballots, np.random.default_rng(self.seed)
+        n_votes, strength = np.bincount(case, minlength=self.labels.size), self.strengths[expert]
+        first = (np.cumsum(n_votes) - n_votes)[case]
+
+        def ranks(lateness: Floats) -> Indices:
+            rank = np.empty(case.size, np.intp)
+            rank[np.argsort(case + lateness / 2, kind="stable")] = np.arange(case.size)
+            return rank - first
+
+        by_lot, by_strength = ranks(rng.random(case.size)), ranks(1 / (1 + strength))
         usual = np.quantile(n_votes, 0.25)
         starts = [count for count in _COUNTS if count <= usual]
         for start, stop in pairwise(starts):
-            yield start, rank < rng.integers(start, stop, n_votes.size)[case]
-        yield starts[-1], np.ones(case.size, bool)
+            count = rng.integers(start, stop, n_votes.size)[case]
+            anyone, best, least = by_lot < count, by_strength < count, 0.0
+            if start and strength[best].mean() > _STRONGER * strength[anyone].mean():
+                least = float(strength[best].mean() + strength[anyone].mean()) / 2
+            if start == 1:
+                doubt = blank.hands(self.score(case < 0, True)).doubt
+                edges = np.quantile(doubt, 1 - np.array(_DOUBTFUL))
+                # Without a classifier, doubt differs only by fold.
+                for edge in np.unique(edges[edges > doubt.min() + 0.1])[::-1]:
+                    yield Hand(1, least, float(edge)), best & (doubt >= edge)[case]
+            if least:
+                yield Hand(start, least), best
+            yield Hand(start), anyone
+        yield Hand(starts[-1]), np.ones(case.size, bool)
 
     def _records(self) -> tuple[Floats, Floats]:
         """The records from all folds, and those without each fold as if of further experts."""
-        shape = self.folds.max() + 1, len(self.error_costs), self.n_groups, self.n_experts
+        shape = self.folds.max() + 1, len(self.error_costs), self.n_groups, self.strengths.size
         cells = np.ravel_multi_index((self.folds, self.labels, self.groups), shape[:3])
         counts = count_votes(self.ballots, cells, self.labels, self.weights, shape)
         total = counts.sum(axis=0)
@@ -188,7 +236,7 @@ class Rehearsal:
         membership: np.ndarray = self.groups
         if records is not None:
             case, expert, vote = cases.ballots
-            as_folds = case, expert + self.n_experts * self.folds[case], vote
+            as_folds = case, expert + self.strengths.size * self.folds[case], vote
             clues = replace(cases, ballots=as_folds).clues(by_fold)
             group_model = GroupModel.fit(clues, self.labels, self.groups, self.weights)
             membership = group_model.membership(clues)

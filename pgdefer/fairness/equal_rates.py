@@ -54,6 +54,16 @@ class RuleFit:
     programme: Programme
     point: Point
 
+    def summary(self, classes: Sequence[Any]) -> dict[str, Any]:
+        """For JSON. Each pair is without the bound, and with it."""
+        both = self.unbounded, self.outcome
+        return {
+            "bounds": {c: float(b) for c, b in zip(classes, self.bounds, strict=True) if b < 1},
+            "gaps": {c: [float(each.gaps[y]) for each in both] for y, c in enumerate(classes)},
+            "accuracy": [each.accuracy for each in both],
+            "duality_gap": self.duality_gap,
+        }
+
 
 def as_bounds(max_gap: Any, classes: Sequence[Any]) -> Floats:
     """The bound on each class's recall, where 1 is none.

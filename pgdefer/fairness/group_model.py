@@ -2,10 +2,11 @@
 
 For each label it is a softmax over the groups of
 
-    slopes[y, g] . (1, p_y, logit p_y, logit classifier_y) + trust[y] . (hints_g, votes_yg),
+    slopes[y, g] . (1, p_y, logit p_y, logit p0_y) + trust[y] . (hints_g, votes_yg),
 
-where p is the model's probability, ``hints`` are the groups' log-odds from the text or features,
-and ``votes_yg`` is the log-likelihood in group g of the votes' being right or wrong about class y.
+where p and p0 are the model's probabilities with the votes and without, ``hints`` are the groups'
+log-odds from the text or features, and ``votes_yg`` is the log-likelihood in group g of the votes'
+being right or wrong about class y.
 """
 
 from dataclasses import dataclass
@@ -16,12 +17,19 @@ from scipy.optimize import minimize
 
 from ..core import checks
 from ..core.checks import Floats, Indices
+from ..core.votes import Votes
 
 _PRIOR_VOTES = 30
 _ENOUGH_CASES = 1000  # for each class and group
 _RIDGE = 2.0  # in cases
 
 Ballots = tuple[Indices, Indices, Indices]  # case, expert, class voted for; in order of case
+
+
+def ballots_of(votes: Votes) -> Ballots:
+    """A soft vote is for the class that it leans to."""
+    case, expert, vote = votes.triples()
+    return case, expert, np.rint(vote).astype(np.intp)
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,15 +41,14 @@ class Clues:
 
     @classmethod
     def of(
-        cls, probabilities: Floats, votes: Floats, classifier: Floats | None, hints: Floats | None
+        cls, probabilities: Floats, votes: Floats, unasked: Floats, hints: Floats | None
     ) -> "Clues":
         """``votes`` comes from `vote_evidence`, and ``hints`` is (n, G)."""
         n_classes, n_groups, n = votes.shape
         own, told = np.zeros((n_classes, 4, n)), np.zeros((n_classes, 2, n_groups, n))
         own[:, 0], own[:, 1], told[:, 1] = 1, 2 * probabilities.T - 1, votes
-        for column, given in (2, probabilities), (3, classifier):
-            if given is not None:
-                own[:, column] = np.log((given.T + 1e-3) / (1.001 - given.T)) / 3
+        for column, given in (2, probabilities), (3, unasked):
+            own[:, column] = np.log((given.T + 1e-3) / (1.001 - given.T)) / 3
         if hints is not None:
             told[:, 0] = hints.T
         return cls(own, told)

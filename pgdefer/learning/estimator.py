@@ -22,7 +22,9 @@ from .expert_table import expert_table
 from .featurizer import tidy
 from .fitting import Settings, fit_model
 from .folds import linked
+from .hints import Hinter
 from .labels import Answers, Labelling, as_gold
+from .learners import Learners
 from .model_file import save_model
 from .routing import Limits, Staff, route
 
@@ -58,6 +60,13 @@ class DeferralClassifier(ClassifierMixin, BaseEstimator):
     error_costs : number, mapping from class, or (C, C) by [true class, decision], optional
         What missing a case of each class costs; of two classes, a miss in false alarms. It
         governs `predict` and `route`.
+    max_gap : float or mapping, optional
+        The most by which each class's error rate may differ between the groups of
+        ``sensitive_features``. A mapping bounds only some: its keys are classes, or with two
+        classes "false_positive_rate" and "false_negative_rate". It moves decisions, and never
+        probabilities. The columns of X that are not votes serve to guess the group.
+    use_group : bool
+        Meet ``max_gap`` by each case's own group, which `predict` and `route` then need.
     classes : list, optional
         Every class. By default, those in y and in the votes.
 
@@ -66,6 +75,7 @@ class DeferralClassifier(ClassifierMixin, BaseEstimator):
     classes_ : the classes, sorted
     experts_ : DataFrame with a row per expert
     gap_ : the certificate of the weights, or None with no gold
+    rule_gap_ : the certificate of the decisions under ``max_gap``, or None
     classifier_, gate_ : the fitted ones, or None
     """
 
@@ -82,6 +92,8 @@ class DeferralClassifier(ClassifierMixin, BaseEstimator):
         dropout: float = 0.0,
         joint: bool = False,
         error_costs: Any = None,
+        max_gap: Any = None,
+        use_group: bool = False,
         classes: Any = None,
     ) -> None:
         self.classifier = classifier
@@ -94,6 +106,8 @@ class DeferralClassifier(ClassifierMixin, BaseEstimator):
         self.dropout = dropout
         self.joint = joint
         self.error_costs = error_costs
+        self.max_gap = max_gap
+        self.use_group = use_group
         self.classes = classes
 
     def fit(
@@ -106,8 +120,8 @@ class DeferralClassifier(ClassifierMixin, BaseEstimator):
     ) -> "DeferralClassifier":
         """Fit on gold for all, some or none of the cases.
 
-        ``sensitive_features`` serves fairness, the gate and `experts_`. Cases with the same
-        ``keep_together``, index or text share an inner fold.
+        ``sensitive_features`` serves fairness, ``max_gap``, the gate and `experts_`. Cases with
+        the same ``keep_together``, index or text share an inner fold.
         """
         table = as_table(X)
         if not table.shape[1]:
@@ -121,19 +135,18 @@ class DeferralClassifier(ClassifierMixin, BaseEstimator):
         gold = as_gold(by_index(y, table, "y", may_lack=True), n)
         answers = _answers(table, columns.experts)
         labelling = Labelling.find(gold, answers, columns.experts, self._classes(gold, columns))
-        groups = by_index(sensitive_features, table, "sensitive_features")
-        if groups is not None:
-            codes, names = encode(groups, n)
-            groups = pd.Index(names, dtype=object, tupleize_cols=False).to_numpy()[codes]
         weights = by_index(sample_weight, table, "sample_weight")
-        features = pick(table, columns.features) if self._reads_features(columns) else None
+        guesses = self.max_gap is not None and not self.use_group and columns.features
+        features = (
+            pick(table, columns.features) if guesses or self._reads_features(columns) else None
+        )
         cases = Cases(
             votes=labelling.votes(answers, columns.experts),
             experts=columns.experts,
             labels=labelling.labels(gold),
             classifier=columns.classifier(table, labelling.classes),
             features=features,
-            groups=groups,
+            groups=_groups(sensitive_features, table),
             weights=None if weights is None else checks.as_vector(weights, "sample_weight", n, 0),
             units=_units(table, features, by_index(keep_together, table, "keep_together")),
         )
@@ -148,6 +161,9 @@ class DeferralClassifier(ClassifierMixin, BaseEstimator):
             expert_table(fit),
         )
         self.classifier_, self.gate_ = fit.model.learners.classifier, fit.model.learners.gate
+        named = getattr(sensitive_features, "columns", [getattr(sensitive_features, "name", None)])
+        self._group_columns = [str(name) for name in named if name is not None]
+        self.rule_gap_ = None if fit.rule is None else fit.rule.duality_gap
         self.n_features_in_ = table.shape[1]
         self.__dict__.pop("feature_names_in_", None)
         if all(isinstance(name, str) for name in columns.names):
@@ -159,14 +175,19 @@ class DeferralClassifier(ClassifierMixin, BaseEstimator):
         cases = self._cases(X)
         return self._model.class_probabilities(cases)
 
-    def predict(self, X: Any) -> np.ndarray:
+    def predict(self, X: Any, *, sensitive_features: Any = None) -> np.ndarray:
         """The decision for each case that is expected to cost least."""
-        cases = self._cases(X)
+        cases = self._cases(X, sensitive_features)
+        cases = self._model.read(cases)
+        for note in self._model.unbounded(cases):
+            warnings.warn(note, stacklevel=2)
         return self.classes_[self._model.decide(cases)[0]]
 
-    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+    def score(
+        self, X: Any, y: Any, sample_weight: Any = None, *, sensitive_features: Any = None
+    ) -> float:
         """The accuracy of `predict` on the cases that have gold."""
-        table, decisions = as_table(X), self.predict(X)
+        table, decisions = as_table(X), self.predict(X, sensitive_features=sensitive_features)
         gold = as_gold(by_index(y, table, "y", may_lack=True), len(decisions))
         if not (known := ~checks.is_missing(gold)).any():
             raise ValueError("no case has a true label to score against")
@@ -174,9 +195,9 @@ class DeferralClassifier(ClassifierMixin, BaseEstimator):
         weights = None if weights is None else np.asarray(weights, float)[known]
         return float(np.average(decisions[known] == gold[known], weights=weights))
 
-    def explain(self, X: Any) -> pd.DataFrame:
+    def explain(self, X: Any, *, sensitive_features: Any = None) -> pd.DataFrame:
         """What the base rate, the classifier and each vote add to each decision's log-odds."""
-        cases = self._cases(X)
+        cases = self._cases(X, sensitive_features)
         rows = self._model.explain(cases, self._model.decide(cases)[0])
         return rows.assign(case=_index(X, len(cases))[rows.case])
 
@@ -192,6 +213,7 @@ class DeferralClassifier(ClassifierMixin, BaseEstimator):
         capacity: Any = None,
         costs: Any = None,
         trials: int = 0,
+        sensitive_features: Any = None,
     ) -> pd.DataFrame:
         """Whom to ask: a row (case, expert, value) per question. An empty table means done.
 
@@ -215,7 +237,7 @@ class DeferralClassifier(ClassifierMixin, BaseEstimator):
         trials : int
             Give each expert with fewer votes than this on record enough questions to reach it.
         """
-        cases, known = self._cases(X, with_votes=False), self._columns.experts
+        cases, known = self._cases(X, sensitive_features, with_votes=False), self._columns.experts
         index = _index(X, len(cases))
         if answers is not None:
             cases = replace(cases, **self._answered(answers, index))
@@ -250,7 +272,23 @@ class DeferralClassifier(ClassifierMixin, BaseEstimator):
             experts=[str(name) for name in self._model.experts],
             reading={"classifier_column": columns} if columns else {},
         )
-        save_model(named, path)
+        if (hinter := named.learners.hinter) is not None:
+            if len(hinter.texts) > 1:
+                raise ValueError("a model file reads one column of text: pickle this estimator")
+            learners = Learners(hinter.featurizer, hinter=Hinter(hinter.linear))
+            text = {"text": hinter.texts[0]} if hinter.texts else {}
+            named = replace(named, learners=learners, reading=named.reading | text)
+        if named.uses_group:
+            if not self._group_columns:
+                raise ValueError(
+                    "the commands find each case's group by its column, so fit with "
+                    "sensitive_features as a named Series or a DataFrame"
+                )
+            named = replace(named, reading=named.reading | {"group": self._group_columns})
+        groups = [
+            " & ".join(map(_as_text, g if isinstance(g, tuple) else [g])) for g in named.groups
+        ]
+        save_model(replace(named, groups=groups), path)
 
     def _settings(self, columns: Columns, classifier: Any) -> Settings:
         for name, given in ("classifier", classifier), ("gate", self.gate):
@@ -274,6 +312,8 @@ class DeferralClassifier(ClassifierMixin, BaseEstimator):
             costs=by_expert(self.costs, columns.experts, "costs", 0),
             dropout=self.dropout,
             error_costs=self.error_costs,
+            max_gap=self.max_gap,
+            use_group=self.use_group,
             seed=(
                 int(random_state)
                 if isinstance(random_state, (int, np.integer))
@@ -292,12 +332,17 @@ class DeferralClassifier(ClassifierMixin, BaseEstimator):
         fits = len(numbered) > 2 and seen and 0 in seen and seen < set(numbered)
         return numbered if self.classes is None and fits else self.classes
 
-    def _cases(self, X: Any, with_votes: bool = True) -> Cases:
+    def _cases(self, X: Any, sensitive_features: Any = None, with_votes: bool = True) -> Cases:
         check_is_fitted(self)
         columns, labelling = self._columns, self._labelling
         table = columns.align(as_table(X), type(self).__name__)
         voters = columns.voters(table, self.classes_) if with_votes else []
-        reads = self.classifier_ is not None or self.gate_ is not None
+        features, hinter = None, self._model.learners.hinter
+        if self.classifier_ is not None or self.gate_ is not None:
+            features = columns.take(table, columns.features)
+        elif hinter is not None:
+            read = [name for name in columns.features if str(name) in hinter.columns]
+            features = columns.take(table, read if columns.named else columns.features)
         return Cases(
             votes=(
                 labelling.votes(_answers(table, voters), voters)
@@ -306,7 +351,8 @@ class DeferralClassifier(ClassifierMixin, BaseEstimator):
             ),
             experts=voters,
             classifier=columns.classifier(table, self.classes_),
-            features=columns.take(table, columns.features) if reads else None,
+            features=features,
+            groups=_groups(sensitive_features, table) if self._model.uses_group else None,
         )
 
     def _answered(self, answers: Any, index: pd.Index) -> dict[str, Any]:
@@ -349,6 +395,15 @@ def _names_columns(classifier: Any) -> bool:
 def _answers(table: Any, voters: list[Any]) -> Answers | Votes:
     cast = pick(table, voters)
     return cast if isinstance(cast, Votes) else Answers.of(cast)
+
+
+def _groups(sensitive_features: Any, table: Any) -> np.ndarray | None:
+    """A name per case. Several columns give tuples."""
+    groups = by_index(sensitive_features, table, "sensitive_features")
+    if groups is None:
+        return None
+    codes, names = encode(groups, table.shape[0])
+    return pd.Index(names, dtype=object, tupleize_cols=False).to_numpy()[codes]
 
 
 def _index(X: Any, n_cases: int) -> pd.Index:

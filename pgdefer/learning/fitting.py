@@ -14,6 +14,7 @@ from ..committees import Committee
 from ..core import checks
 from ..core.checks import Flags, Floats, Indices
 from ..core.problem import Problem
+from ..fairness.equal_rates import RuleFit, UnreachableGapError, as_bounds
 from ..fairness.groups import encode
 from ..fairness.minimax import FAIRNESS, fair_problem, solve_fairly
 from ..solvers import solve
@@ -22,9 +23,11 @@ from .cases import NO_GOLD, Cases
 from .consensus import Consensus, Counting, most_evidence
 from .coverage import Coverage
 from .decision import as_error_costs
+from .equalising import bound_notes, bounded_groups, equalised
 from .featurizer import Featurizer
 from .folds import stratified_folds
 from .headcount import Headcount, standing
+from .hints import learn_hints, learn_hints_from_table
 from .learners import Learners, Lesson
 from .model import Model
 from .practice import Practice
@@ -56,6 +59,8 @@ class Settings:
     costs: Any = None
     dropout: float = 0.0
     error_costs: Any = None
+    max_gap: Any = None
+    use_group: bool = False
     seed: int = 0
 
 
@@ -63,7 +68,7 @@ class Settings:
 class Prepared:
     """All of a fit that comes before the weights, and which several variants can share.
 
-    ``cases`` have their flaggers' blanks filled, and ``classifier`` and ``gate`` are out of fold.
+    ``cases`` have their flaggers' blanks filled, and the learners' outputs are out of fold.
     """
 
     cases: Cases
@@ -74,6 +79,7 @@ class Prepared:
     learners: Learners
     classifier: Floats | None
     gate: Any
+    hints: Floats | None = None
 
 
 @dataclass(frozen=True, eq=False)
@@ -83,10 +89,22 @@ class Fit:
     model: Model
     prepared: Prepared
     notes: list[str]
+    rule: RuleFit | None = None
 
 
 def fit_model(cases: Cases, classes: np.ndarray, settings: Settings) -> Fit:
-    return weigh(prepare(cases, classes, settings), settings)
+    return bound(weigh(prepare(cases, classes, settings), settings), settings)
+
+
+def bound(fit: Fit, settings: Settings) -> Fit:
+    """The fit, with decisions that keep to ``max_gap`` if there is one."""
+    if settings.max_gap is None:
+        return fit
+    ((model, fitted),) = equalised(fit, settings, [settings.max_gap])
+    if fitted.refusal:
+        raise UnreachableGapError(fitted.refusal)
+    notes = fit.notes + bound_notes(model, fitted, fit.prepared.cases)
+    return replace(fit, model=model, notes=notes, rule=fitted)
 
 
 def prepare(cases: Cases, classes: np.ndarray, settings: Settings) -> Prepared:
@@ -107,7 +125,11 @@ def prepare(cases: Cases, classes: np.ndarray, settings: Settings) -> Prepared:
         coverage=Coverage.of(cases.votes.sums(), cases.has_gold, cases.counts),
     )
     learners, classifier, gate = _train_learners(cases, classes, counting, settings)
-    counting = replace(counting, classifier=classifier)
+    counting, hints = replace(counting, classifier=classifier), None
+    if settings.max_gap is not None and not settings.use_group and cases.has_features:
+        learn = learn_hints if settings.featurize else learn_hints_from_table
+        hinter, hints = learn(learners.features(cases), bounded_groups(cases)[0], counting.folds)
+        learners = replace(learners, hinter=hinter)
     return Prepared(
         cases=cases,
         classes=classes,
@@ -117,6 +139,7 @@ def prepare(cases: Cases, classes: np.ndarray, settings: Settings) -> Prepared:
         learners=learners,
         classifier=classifier,
         gate=gate,
+        hints=hints,
     )
 
 
@@ -128,6 +151,12 @@ def _check(cases: Cases, classes: np.ndarray, settings: Settings) -> None:
         raise ValueError(
             f"fairness={settings.fairness!r} needs sensitive_features, the group of each case"
         )
+    if settings.max_gap is not None:
+        as_bounds(settings.max_gap, classes.tolist())
+        if cases.groups is None:
+            raise ValueError("max_gap needs sensitive_features, the group of each training case")
+    elif settings.use_group:
+        raise ValueError("use_group serves max_gap, and there is none")
     if settings.budget is not None:
         checks.as_count(settings.budget, "budget")
     checks.as_number(settings.dropout, "dropout", high=0.99)
@@ -136,7 +165,7 @@ def _check(cases: Cases, classes: np.ndarray, settings: Settings) -> None:
         return
     if not cases.votes.n_votes:
         raise ValueError("there are neither true labels nor votes to learn from")
-    for name in "fairness", "costs", "gate":
+    for name in "fairness", "costs", "gate", "max_gap":
         if getattr(settings, name) is not None:
             raise ValueError(f"{name} can be fitted only on true labels, and no case has one")
 

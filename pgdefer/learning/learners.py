@@ -19,6 +19,7 @@ from ..joint import Linear
 from .builtin import class_probabilities
 from .cases import NO_GOLD, Cases
 from .featurizer import Featurizer
+from .hints import Hinter
 from .wrappers import input_for, is_fitted, keyword, last_step, thawed
 
 
@@ -29,6 +30,7 @@ class Learners:
     featurizer: Featurizer | None = None
     classifier: Any = None
     gate: Any = None
+    hinter: Hinter | None = None
 
     def features(self, cases: Cases) -> Any:
         if self.featurizer is None:
@@ -43,9 +45,9 @@ class Learners:
         if self.classifier is not None:
             classifier = _probabilities(self.classifier, features, classes)
         membership = None if self.gate is None else _memberships(self.gate, features)
-        return replace(
-            cases, classifier=classifier, membership=membership, features=None, grams=None
-        )
+        hints = None if self.hinter is None else self.hinter.hints(features)
+        outputs: Any = {"classifier": classifier, "membership": membership, "hints": hints}
+        return replace(cases, **outputs, features=None, grams=None)
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)

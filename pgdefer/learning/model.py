@@ -1,6 +1,6 @@
 """A fitted model: what the estimator holds, and what a model file holds."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
@@ -8,12 +8,15 @@ import numpy as np
 import pandas as pd
 from scipy.special import softmax
 
-from ..core.checks import Floats, Indices
+from ..core.checks import Floats, Indices, fold
 from ..core.votes import Votes
+from ..fairness.any_votes import GapRule, Scored
+from ..fairness.group_model import ballots_of
 from .cases import Cases
 from .decision import cheapest
 from .learners import Learners
 from .scorer import Scorer
+from .silence import NOT_A_FLAGGER
 
 NEWCOMER = -1
 
@@ -31,6 +34,7 @@ class Model:
     error_costs : (C, C), indexed [true class, decision]
     budget : the most questions per case, unless `route` is told otherwise
     gap : the certificate of the weights, or None if no gold was there to fit them
+    rule, groups : the rule that keeps decisions to ``max_gap``, and the names of its groups
     reading : how `tables.read_table` reads new cases
     anonymous : the experts who stand for votes with no worker, and cannot be asked
     positive_known : whether, of two classes, the second is known to be the one that is flagged
@@ -46,6 +50,8 @@ class Model:
     error_costs: Floats
     budget: int | None
     gap: float | None
+    rule: GapRule | None = None
+    groups: list[Any] = field(default_factory=list)
     reading: dict[str, Any] = field(default_factory=dict)
     anonymous: list[Any] = field(default_factory=list)
     positive_known: bool = True
@@ -73,10 +79,61 @@ class Model:
         scorer, votes, _ = self.scorer.seat(cases.votes, self.places(cases.experts))
         return softmax(scorer.logits(votes, cases.classifier, cases.membership), axis=1)
 
+    def unasked(self, cases: Cases) -> Floats:
+        """The probabilities before any vote."""
+        return self.class_probabilities(replace(cases, votes=self.no_votes(len(cases)), experts=[]))
+
     def decide(self, cases: Cases) -> tuple[Indices, Floats]:
         """Each case's decision, and its probabilities."""
+        cases = self.read(cases)
         probabilities = self.class_probabilities(cases)
-        return cheapest(probabilities, self.error_costs), probabilities
+        if self.rule is None:
+            return cheapest(probabilities, self.error_costs), probabilities
+        return self.rule.decide(self._scored(cases, probabilities)), probabilities
+
+    def case_costs(self, cases: Cases, probabilities: Floats) -> Floats:
+        """The error costs under which `decide` is cheapest: (C, C), or with a rule (n, C, C)."""
+        if self.rule is None:
+            return self.error_costs
+        return self.rule.costs(self._scored(self.read(cases), probabilities))
+
+    def unbounded(self, cases: Cases) -> list[str]:
+        """Sentences on the cases that ``max_gap`` does not cover."""
+        if self.rule is None:
+            return []
+        seen, notes = self._scored(self.read(cases), np.empty((len(cases), 0))), []
+        if few := np.count_nonzero(~self.rule.covers(seen)):
+            notes.append(
+                f"{few:,} case(s) have too few votes for max_gap, and are decided without it."
+            )
+        if seen.groups is not None and (new := cases.groups[seen.groups == len(self.groups)]).size:
+            notes.append(
+                f"{new.size:,} case(s) are of groups, such as {new[0]!r}, that the fit saw too "
+                "little of for max_gap to cover them."
+            )
+        return notes
+
+    def _scored(self, cases: Cases, probabilities: Floats) -> Scored:
+        case, expert, vote = ballots_of(cases.votes)
+        place = self.places(cases.experts)[expert] % (len(self.experts) + 1)
+        asked = self.scorer.silent_answers[place] == NOT_A_FLAGGER
+        ballots = case[asked], place[asked], vote[asked]
+        groups = self._group_numbers(cases.groups) if self.uses_group else None
+        return Scored(probabilities, ballots, self.unasked(cases), cases.hints, groups)
+
+    @property
+    def uses_group(self) -> bool:
+        return self.rule is not None and self.rule.records is None
+
+    def _group_numbers(self, groups: Any) -> Indices:
+        """A name that differs only in case or spacing is the same group."""
+        if groups is None:
+            raise ValueError("this model uses each case's group: give sensitive_features")
+        known = {fold(name): g for g, name in enumerate(self.groups)}
+        known |= {name: g for g, name in enumerate(self.groups)}
+        codes, names = pd.factorize(groups)
+        numbers = [known.get(name, known.get(fold(name), len(self.groups))) for name in names]
+        return np.array(numbers, np.intp)[codes]
 
     def explain(self, cases: Cases, decisions: Indices) -> pd.DataFrame:
         """Rows that add up to each case's log-odds of its decision against the next likeliest.

@@ -75,8 +75,9 @@ def route(
         available = Committee(pairs.case, pairs.expert, (pairs.shape[0], len(seats)))
     on_record = np.append(model.counts.sum(axis=(1, 2)), 0)[places] + asked.load
     owed = np.ceil(checks.as_count(limits.trials, "trials") - on_record - 1e-6).clip(0)
+    probabilities = model.class_probabilities(cases)
     return plan_questions(
-        model.class_probabilities(cases),
+        probabilities,
         model.records[:, places],
         available,
         cases.membership,
@@ -86,7 +87,7 @@ def route(
         price=limits.price,
         costs=None if staff.costs is None else for_everyone(staff.costs, "costs", 1, 1e100),
         capacity=capacity,
-        error_costs=model.error_costs,
+        error_costs=model.case_costs(cases, probabilities),
         overlap=model.overlap,
         trials=owed if owed.any() else None,
     )

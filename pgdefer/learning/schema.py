@@ -3,6 +3,7 @@
 No key is named after a class or a field in the code, so renaming those cannot change the format.
 """
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -12,9 +13,11 @@ from ..core.checks import MAX_MAGNITUDE
 from ..joint import Linear
 from .featurizer import HASH_BITS, Featurizer, Numeric
 from .headcount import Headcount
+from .hints import Hinter
 from .learners import Learners
 from .model import Model
 from .opinion import Opinion
+from .rule_schema import rule_content, rule_from
 from .scorer import Scorer
 
 Content = dict[str, Any]
@@ -52,6 +55,12 @@ def to_content(model: Model) -> Content:
         },
         "decision": {"error_costs": model.error_costs.tolist(), "budget": model.budget},
     }
+    if model.rule is not None:
+        hinter = model.learners.hinter
+        content["decision"]["max_gap"] = rule_content(model.rule) | {
+            "groups": model.groups,
+            "hints": None if hinter is None else _linear_content(hinter.linear),
+        }
     if opinion is not None and scorer.opinion_weights is not None:
         content["scoring"]["classifier"] = {
             "order": opinion.order.tolist(),
@@ -102,6 +111,14 @@ def from_content(content: Content) -> Model:
     if not set(anonymous := _names(content["anonymous"], "anonymous")) <= set(experts):
         raise ValueError("an anonymous expert is not among the experts")
     budget, gap = decision["budget"], content["scoring"]["gap"]
+    error_costs, rule, groups = array(decision["error_costs"], "error_costs", square, 0), None, []
+    if (saved := decision.get("max_gap")) is not None:
+        groups = _names(saved["groups"], "groups")
+        rule = rule_from(saved, error_costs, len(groups), m + 1)
+        if linear := _linear(
+            saved["hints"], "hints", featurizer, rule.levels[0].rule.shifts.shape[1]
+        ):
+            learners = replace(learners, hinter=Hinter(linear))
     return Model(
         classes=classes,
         experts=experts,
@@ -110,9 +127,11 @@ def from_content(content: Content) -> Model:
         records=array(records["chances"], "chances", (k, m + 1, *square), 0, 1),
         counts=array(records["counts"], "counts", (m, *square), 0),
         overlap=array(records["overlap"], "overlap", (), 0, 1),
-        error_costs=array(decision["error_costs"], "error_costs", square, 0),
+        error_costs=error_costs,
         budget=None if budget is None else checks.as_count(budget, "budget"),
         gap=None if gap is None else array(gap, "gap", (), 0),
+        rule=rule,
+        groups=groups,
         reading=reading,
         anonymous=anonymous,
         positive_known=bool(content["positive_known"]),

@@ -1,0 +1,156 @@
+"""`max_gap` through the estimator, the model file and the commands."""
+
+import pickle
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from sklearn.linear_model import LogisticRegression
+
+import pgdefer
+from pgdefer import DeferralClassifier
+from tests.test_commands import run  # noqa: F401
+from tests.test_equal_rates import gaps
+
+FIXTURE = Path(__file__).parent / "fixtures" / "format-2"
+
+
+def panel(n, seed, n_classes=2):
+    """Five experts lean toward the last class in group 1. ``p`` is a classifier's opinion."""
+    rng = np.random.default_rng(seed)
+    labels, groups = rng.integers(0, n_classes, n), rng.integers(0, 2, n)
+    truth, lean = np.eye(n_classes)[labels], np.outer(groups - 0.5, np.eye(n_classes)[-1])
+    frame = pd.DataFrame(
+        {
+            f"E{j}": (skill * truth + lean + rng.standard_normal(truth.shape)).argmax(axis=1)
+            for j, skill in enumerate(np.linspace(1, 2, 5))
+        }
+    )
+    own = 1 / (1 + np.exp(-0.8 * (0.8 * (labels - 0.5) + rng.standard_normal(n))))
+    proxy = 2 * groups + rng.standard_normal(n)
+    return frame.assign(p=own.round(4), proxy=proxy.round(3)), labels, groups
+
+
+@pytest.fixture(scope="module")
+def fitted():
+    X, y, groups = panel(8000, 0)
+    model = DeferralClassifier("p", "E*", max_gap=0.02).fit(X, y, sensitive_features=groups)
+    return model, DeferralClassifier("p", "E*").fit(X, y), *panel(20_000, 1)
+
+
+def test_the_gap_closes_on_new_cases_with_no_group_and_the_same_probabilities(fitted):
+    model, plain, X, y, groups = fitted
+    decisions = model.predict(X)
+    assert gaps(plain.predict(X), y, groups).min() > 0.07
+    assert gaps(decisions, y, groups).max() < 0.045
+    assert np.mean(decisions == y) > plain.score(X, y) - 0.005
+    np.testing.assert_array_equal(model.predict_proba(X), plain.predict_proba(X))
+    assert 0 < model.rule_gap_ < 0.002
+    assert plain.rule_gap_ is None
+
+
+def test_decisions_are_the_same_in_any_batch_and_after_pickling(fitted):
+    model, _, X, _, _ = fitted
+    X = X[:2000]
+    votes = X.filter(like="E")
+    X = X.assign(**votes.mask(np.random.default_rng(0).random(votes.shape) < 0.4))
+    decisions, rows = model.predict(X), np.random.default_rng(1).permutation(2000)[:300]
+    assert (model.predict(X.iloc[rows].reset_index(drop=True)) == decisions[rows]).all()
+    assert (pickle.loads(pickle.dumps(model)).predict(X.iloc[:, ::-1]) == decisions).all()
+
+
+@pytest.mark.parametrize("per_case", [0.5, 1, 2])
+def test_asking_fewer_people_does_not_reopen_the_gap(fitted, per_case):
+    *models, X, y, groups = fitted
+    found = []
+    for model in models:
+        asked, votes = model.route(X, total=int(per_case * len(X))), X.filter(like="E")
+        kept = np.zeros(votes.shape, bool)
+        kept[asked.case, votes.columns.get_indexer(asked.expert)] = True
+        found.append(gaps(model.predict(X.assign(**votes.where(kept))), y, groups).max())
+    assert found[0] < min(0.06, 0.6 * found[1])
+
+
+@pytest.mark.filterwarnings("ignore:For some cases")
+@pytest.mark.parametrize("gate", [None, LogisticRegression()], ids=["plain", "gate"])
+def test_three_classes_partial_gold_and_a_gate(gate):
+    (X, y, groups), (new, labels, new_groups) = panel(9000, 0, 3), panel(20_000, 1, 3)
+    model = DeferralClassifier(experts="E*", gate=gate, max_gap={2: 0.02})
+    model.fit(X, np.where(np.arange(9000) % 4, y, np.nan), sensitive_features=groups)
+    assert gaps(model.predict(new), labels, new_groups)[2] < 0.055
+
+
+@pytest.mark.filterwarnings("ignore:For some cases")
+def test_the_group_is_used_only_on_request():
+    (X, y, groups), (new, labels, new_groups) = panel(4000, 0), panel(10_000, 1)
+    sites = np.array(["north", "south"])
+    blind = DeferralClassifier("p", "E*", max_gap=0.03)
+    blind.fit(X.assign(site=sites[groups]), y, sensitive_features=sites[groups])
+    assert len(blind.predict(new)) == len(new)
+    with pytest.raises(ValueError, match="proxy"):
+        blind.predict(new.drop(columns="proxy"))
+
+    told = DeferralClassifier("p", "E*", max_gap=0.01, use_group=True)
+    told.fit(X, y, sensitive_features=sites[groups])
+    with pytest.raises(ValueError, match="sensitive_features"):
+        told.predict(new)
+    decisions = told.predict(new, sensitive_features=np.char.upper(sites)[new_groups])
+    assert gaps(decisions, labels, new_groups).max() < 0.04
+    with pytest.warns(UserWarning, match="1 case.*'east'"):
+        told.predict(new[:2], sensitive_features=["east", "north"])
+
+
+@pytest.mark.parametrize(
+    ("options", "given", "cause"),
+    [
+        ({"max_gap": 0.02}, {"sensitive_features": None}, "needs sensitive_features"),
+        ({"max_gap": 0.02}, {"y": None}, "only on true labels"),
+        ({"max_gap": 0.02}, {"sensitive_features": np.arange(600)}, "needs two groups"),
+        ({"max_gap": 2}, {}, "max_gap must be"),
+        ({"use_group": True}, {}, "serves max_gap"),
+    ],
+)
+def test_a_bound_that_cannot_be_fitted_is_refused(options, given, cause):
+    X, y, groups = panel(600, 0)
+    with pytest.raises(ValueError, match=cause):
+        DeferralClassifier("p", "E*", **options).fit(
+            X, **{"y": y, "sensitive_features": groups} | given
+        )
+
+
+def test_a_bound_that_only_flagging_everyone_meets_is_refused_with_its_price():
+    X, y, groups = panel(2000, 0)
+    with pytest.raises(ValueError, match=r"same decision: accuracy would go from 0\.\d+ to 0\.5"):
+        DeferralClassifier(max_gap=0.02).fit(X[["E4"]], y, sensitive_features=groups)
+
+
+@pytest.mark.filterwarnings("ignore:For some cases")
+@pytest.mark.parametrize("use_group", [False, True])
+def test_the_commands_and_a_saved_estimator_decide_as_the_estimator_does(run, use_group):  # noqa: F811
+    (X, y, groups), (new, _, new_groups) = panel(1200, 0), panel(400, 1)
+    X.assign(label=y, site=groups).to_csv("train.csv", index=False)
+    new.assign(**{"site": new_groups} if use_group else {}).to_csv("new.csv", index=False)
+    model = DeferralClassifier(
+        "p", "E*", max_gap={"false_positive_rate": 0.02}, use_group=use_group
+    )
+    model.fit(X, y, sensitive_features=pd.Series(groups, name="site")).save("saved.json")
+    options = ["--use-group"] if use_group else ["--features", "proxy"]
+    fit = ["fit", "train.csv", "--experts", "E*", "--classifier-column", "p", "--group", "site"]
+    shown = run(*fit, "--max-gap", "fp=0.02", *options, "-o", "fitted.json", "--json")["max_gap"]
+    assert shown["bounds"] == {"0": 0.02}
+    assert shown["gaps"]["0"][0] > 0.05 > shown["gaps"]["0"][1]
+    expected = model.predict(new, sensitive_features=new_groups)
+    assert (expected != model.predict_proba(new).argmax(axis=1)).any()
+    for name in "saved.json", "fitted.json":
+        decisions = run("predict", name, "new.csv", "--json")["decisions"]
+        assert [int(row["decision"]) for row in decisions] == expected.tolist()
+    assert len(run("route", "fitted.json", "new.csv", "--total", 50, "--json")["questions"]) == 50
+    assert "undo" in run("predict", "fitted.json", "new.csv", "--threshold", 0.3, status=2).err
+
+
+def test_a_saved_rule_keeps_its_decisions(run):  # noqa: F811
+    found = run("predict", FIXTURE / "max-gap.json", FIXTURE / "max-gap.csv", "--json")
+    expected = pd.read_csv(FIXTURE / "max-gap.csv").decided
+    assert [int(row["decision"]) for row in found["decisions"]] == expected.tolist()
+    assert pgdefer.load_model(FIXTURE / "max-gap.json").rule is not None

@@ -1,57 +1,97 @@
 """Cross-validate the model on a table, beside the simple rules."""
 
+import shlex
+import sys
 from argparse import ArgumentParser, Namespace
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from .class_names import describe_classes, named_classes
+import numpy as np
+
 from .model_options import add_model_options, check_model_options, settings_from
-from .outputs import check_figure
+from .outputs import check_figure, check_output
+from .routing_options import add_routing_options, limits_from, staff_from
 from .table_options import add_table_options, table_from
-from .terminal import note, progress, say, show_json, show_table, with_spread
+from .terminal import note, progress, say, show_json
+
+if TYPE_CHECKING:
+    from ..evaluation.replay import Deployment
 
 
 def add_arguments(parser: ArgumentParser) -> None:
     add_table_options(parser)
     add_model_options(parser)
-    parser.add_argument("--folds", type=int, default=5, help="default: 5")
-    parser.add_argument("--repeats", type=int, default=1, help="default: 1")
-    parser.add_argument(
-        "--figure", default="pgdefer-evaluate.png", metavar="FILE", help="default: %(default)s"
-    )
+    add_routing_options(parser)
+    add = parser.add_argument
+    add("--available", metavar="FILE", help="task,worker: who can be asked about which case")
+    add("--rounds", type=int, default=1, metavar="N", help="of questions and answers (default: 1)")
+    add("--folds", type=int, default=5, help="default: 5")
+    add("--repeats", type=int, default=1, help="default: 1")
+    add("--figure", default="pgdefer-evaluate.png", metavar="FILE", help="default: %(default)s")
+    add("--report", metavar="FILE", help="also write one page of HTML to read, print or send")
 
 
 def run(arguments: Namespace) -> None:
-    from ..evaluation.cross_validation import copied_labels, evaluate
+    from ..evaluation.assessment import evaluate
+    from ..evaluation.cross_validation import copied_labels
     from ..learning.cases import Cases
+    from . import figures
+    from .report import charts, terminal, write_report
 
     check_figure(arguments)
+    check_output(arguments.report, arguments, besides=arguments.figure)
+    if arguments.report and not arguments.report.lower().endswith((".html", ".htm")):
+        raise ValueError(f"the report is a web page, so name it .html, not {arguments.report}")
     check_model_options(arguments)
     table = table_from(arguments)
     cases, folds, repeats = Cases.of(table), arguments.folds, arguments.repeats
     notes = [*table.notes, *copied_labels(cases)]
+    deployment = _deployment(arguments, table, notes)
     note(*notes)
     with progress("evaluate", folds * repeats, "folds") as bar:
-        report = evaluate(cases, *settings_from(arguments, table), folds, repeats, bar.update)
+        result = evaluate(
+            cases,
+            *settings_from(arguments, table),
+            folds,
+            repeats,
+            bar.update,
+            deployment=deployment,
+            has_positive=len(table.classes) == 2 and table.positive_known,
+            trade_off=bool(arguments.report),
+        )
+    note(*result["notes"])
+    result |= {"notes": notes + result["notes"], "group_column": table.columns.get("group")}
+    if not arguments.json:
+        terminal.show(result)
+    figures.save(charts.questions(result), arguments.figure)
+    if arguments.report:
+        inputs = [arguments.file, *arguments.more_files, arguments.truth]
+        inputs += [arguments.roster, arguments.available]
+        command = shlex.join(["pgdefer", *getattr(arguments, "argv", sys.argv[1:])])
+        write_report(result, arguments.report, command, filter(None, inputs))
     if arguments.json:
-        show_json(report | named_classes(table) | {"notes": notes})
-        return
-    say(f"{len(cases):,} cases, {len(cases.experts):,} experts, {cases.votes.n_votes:,} votes")
-    say(describe_classes(table))
-    say(f"{repeats} x {folds} folds; in brackets, the standard deviation between folds")
-    methods = report["methods"]
-    _show("all cases", methods)
-    for group in methods["pgdefer"]["groups"]:
-        _show(group, {m: s["groups"][group] for m, s in methods.items()})
+        show_json(result | {"figure": arguments.figure, "report": arguments.report})
+    else:
+        say()
+        say(f"Saved {' and '.join(filter(None, [arguments.figure, arguments.report]))}")
 
 
-def _show(title: str, summaries: dict[str, Any]) -> None:
-    names = {
-        "accuracy": "accuracy",
-        "false_positive_rate": "FP rate",
-        "false_negative_rate": "FN rate",
-    }
-    rates = [rate for rate in (*names, "cost") if rate in summaries["pgdefer"]]
-    rows = [(name, *(with_spread(s, rate) for rate in rates)) for name, s in summaries.items()]
-    say()
-    header = f"{title} ({summaries['pgdefer']['cases']:,})", *(names.get(r, r) for r in rates)
-    show_table(header, rows)
+def _deployment(arguments: Namespace, table: Any, notes: list[str]) -> "Deployment":
+    """The limits, by the table's own experts. Whoever is off duty has no capacity."""
+    from ..committees import Committee
+    from ..evaluation.replay import Deployment
+
+    if min(arguments.total or 0, arguments.capacity or 0) < 0:
+        raise ValueError("--total and --capacity cannot be negative")
+    capacity = costs = available = None
+    if arguments.roster or arguments.available or arguments.capacity is not None:
+        staff = staff_from(arguments, table.experts, table.ids, notes)
+        seat = {name: place for place, name in enumerate(staff.experts)}
+        seats = np.array([seat.get(name, len(seat)) for name in table.experts], np.intp)
+        capacity = np.append(np.broadcast_to(staff.capacity, len(seat)), 0.0)[seats]
+        costs = None if staff.costs is None else np.append(staff.costs, 1.0)[seats]
+        if arguments.available:
+            cast, width = Committee.of(table.votes, seats.size), len(seat) + 1
+            allowed = staff.available.case * width + staff.available.expert
+            cast = cast.subset(np.isin(cast.case * width + seats[cast.expert], allowed))
+            available = cast.restrict(table.votes)
+    return Deployment(limits_from(arguments), arguments.rounds, capacity, costs, available)

@@ -1,23 +1,16 @@
-"""Cross-validated error rates of the model and the baselines, overall and by group."""
+"""The folds of a cross-validation, and a check that its labels are worth testing on."""
 
-from collections.abc import Callable, Iterator
-from dataclasses import replace
-from typing import Any
+from collections.abc import Iterator
 
 import numpy as np
 
 from ..core import checks
 from ..core.checks import Indices
 from ..fairness.groups import encode
-from ..fairness.minimax import FAIRNESS
 from ..learning.cases import Cases
-from ..learning.decision import as_error_costs, cheapest
-from ..learning.fitting import Settings, prepare, weigh
 from ..learning.folds import stratified_folds
 from . import baselines
-from .scoreboard import Scoreboard
 
-RANDOM_COMMITTEE = 3
 _LOOKS_COPIED = 0.995
 
 
@@ -46,40 +39,6 @@ def splits(
         folds = stratified_folds(strata[rows], n_folds, rng, units[rows])
         for test in (rows[folds == fold] for fold in range(n_folds)):
             yield np.flatnonzero(~np.isin(units, units[test])), test
-
-
-def evaluate(
-    cases: Cases,
-    classes: np.ndarray,
-    settings: Settings,
-    n_folds: int = 5,
-    n_repeats: int = 1,
-    on_fold: Callable[[], Any] = lambda: None,
-) -> dict[str, Any]:
-    """``{"methods": {name: summary}}``. Test folds reach no fitting or tuning."""
-    error_costs = as_error_costs(settings.error_costs, classes.tolist())
-    board = Scoreboard(cases, None if settings.error_costs is None else error_costs)
-    rng, variants = np.random.default_rng(settings.seed), {"pgdefer": settings}
-    if len(board.groups) > 1 and cases.has_gold.any():
-        variants |= {f"pgdefer {name}": replace(settings, fairness=name) for name in FAIRNESS}
-    for training_rows, rows in splits(cases, n_folds, n_repeats, settings.seed):
-        training, test = cases.take(training_rows), cases.take(rows)
-        prepared = prepare(training, classes, settings)
-        read = prepared.learners.read(test, classes)
-        for name, variant in variants.items():
-            if settings.joint and variant.fairness != settings.fairness:
-                decisions = weigh(prepare(training, classes, variant), variant).model.decide(test)
-            else:
-                decisions = weigh(prepared, variant).model.decide(read)
-            board.add(name, rows, decisions[0])
-        if read.classifier is not None:
-            board.add("classifier", rows, cheapest(read.classifier, error_costs))
-        board.add("majority", rows, baselines.majority(test.votes))
-        board.add("best expert", rows, baselines.best_expert(training, test.votes))
-        random = baselines.random_committee(test.votes, RANDOM_COMMITTEE, rng)
-        board.add("random committee", rows, random)
-        on_fold()
-    return {"methods": {name: board.summary(name, n_repeats) for name in board.methods}}
 
 
 def copied_labels(cases: Cases) -> list[str]:

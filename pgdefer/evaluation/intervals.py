@@ -90,7 +90,7 @@ class Cells:
         That keeps the interval open when the two methods happen never to disagree.
         """
         mean, variance = self._moments(values)
-        reach = self._t * np.sqrt(variance + (step / self._units) ** 2)
+        reach = self._t * np.sqrt(variance + step**2 / (self._units * self._effective))
         return Estimate(mean, mean - reach, mean + reach)
 
     def gap_difference(self, ours: Floats, theirs: Floats, cells: Indices) -> Estimate:
@@ -106,7 +106,9 @@ class Cells:
             return Estimate(value, first.low - second.high, first.high - second.low)
         influence = sparse.hstack([self._influence(values)[:, cells] for values in (ours, theirs)])
         units = np.tile(self._units[cells], 2)
-        covariance = (influence.T @ influence).toarray() + np.diag(1 / units**2)
+        covariance = (influence.T @ influence).toarray() + np.diag(
+            1 / (units * np.tile(self._effective[cells], 2))
+        )
         pairs = (np.eye(k)[:, None] - np.eye(k))[~np.eye(k, dtype=bool)]
         own, cross, other = (
             pairs @ covariance[a : a + k, b : b + k] @ pairs.T for a, b in [(0, 0), (0, k), (k, k)]
@@ -125,10 +127,11 @@ class Cells:
         return sparse.csc_array((np.bincount(self._cluster, deviations), places), shape)
 
 
-def gap(rates: Estimate) -> Estimate:
+def gap(rates: Estimate, among: int = 1) -> Estimate:
     """The highest rate less the lowest, by Newcombe's limits for each pair.
 
-    Some pair of many differs by chance, so the lower limit allows for their number.
+    Some pair of many differs by chance, so the lower limit allows for their number, and for
+    the number of gaps that this one is ``among``.
     """
     k, value = rates.value.size, rates.value
     if k < 2:
@@ -141,5 +144,5 @@ def gap(rates: Estimate) -> Estimate:
         limits = value[a] - value[b] + spread * np.hypot(first[a], second[b])
         return float(np.clip(limits[a != b].max(), 0, 1))
 
-    chance = float(ndtri(TAIL / (k * (k - 1) / 2))) / _Z
+    chance = float(ndtri(TAIL / (among * k * (k - 1) / 2))) / _Z
     return Estimate(float(np.ptp(value)), widest(chance, down, up), widest(1, up, down))

@@ -1,0 +1,69 @@
+"""The report: an evaluation as one page of HTML that needs no other file, and runs no script."""
+
+import base64
+import hashlib
+import io
+import os
+import re
+from collections.abc import Iterable
+from datetime import date
+from importlib.metadata import version
+from importlib.resources import files
+from typing import Any
+
+import jinja2
+from matplotlib.figure import Figure
+
+from ...core.files import FilePath, replacing
+from ...evaluation import findings
+from . import charts, selection
+
+_CONTROLS = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+
+
+def write_report(
+    result: findings.Result, path: FilePath, command: str, inputs: Iterable[FilePath]
+) -> None:
+    templates = jinja2.Environment(
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+        # Control characters could reorder or hide the text around a name.
+        finalize=lambda value: _visible(value) if type(value) is str else value,
+    )
+    templates.filters |= {"percent": findings.percent, "points": findings.points}
+    templates.filters["count"] = lambda number: f"{number:,.0f}"
+    page = templates.from_string(
+        files(__package__).joinpath("page.html").read_text("utf-8")
+    ).render(
+        result=result,
+        findings=findings,
+        selection=selection,
+        charts={name: _as_address(figure) for name, figure in charts.all_of(result).items()},
+        command=command,
+        inputs=[_described(each) for each in inputs],
+        version=version("pgdefer"),
+        today=date.today().isoformat(),
+    )
+    with replacing(path) as file:
+        file.write(page.encode())
+
+
+def _visible(text: str) -> str:
+    return _CONTROLS.sub(lambda found: found[0].encode("unicode_escape").decode(), text)
+
+
+def _as_address(figure: Figure) -> str:
+    picture = io.BytesIO()
+    figure.savefig(picture, format="svg", metadata=dict.fromkeys(["Date", "Creator"]))
+    return f"data:image/svg+xml;base64,{base64.b64encode(picture.getvalue()).decode()}"
+
+
+def _described(path: FilePath) -> dict[str, Any]:
+    """A pipe has been read already, and has no checksum."""
+    digest = None
+    if os.path.isfile(path):
+        with open(path, "rb") as file:
+            digest = hashlib.file_digest(file, "sha256").hexdigest()
+    return {"name": os.path.basename(path), "sha256": digest}

@@ -1,0 +1,259 @@
+"""The whole of ``pgdefer evaluate``, as plain data. Test folds reach no fitting or tuning."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+from joblib import Parallel, cpu_count, delayed
+
+from ..core import checks
+from ..core.checks import Floats, Indices
+from ..fairness.equal_rates import as_bounds
+from ..fairness.groups import encode
+from ..fairness.rule import MAX_RATES
+from ..learning.cases import Cases
+from ..learning.decision import as_error_costs
+from ..learning.fitting import Settings
+from .calibration import calibration
+from .cross_validation import splits
+from .findings import EVERY_VOTE, OURS, Result, conclusion
+from .held_out import Contest, Outcomes
+from .panel import describe_votes
+from .replay import Deployment
+from .scorecard import Scorecard
+
+MOST_GROUPS_FOR_VARIANTS = 20
+_CLOSE_ENOUGH = 0.005
+# Starting workers takes seconds, which only this many grams or votes in all the folds earn back.
+_WORTH_WORKERS = 10**7
+
+
+@dataclass(frozen=True, eq=False)
+class _Pooled:
+    """The folds' outcomes side by side, with a row for each repeat and a column for each case."""
+
+    tested: Indices
+    decisions: dict[Any, Indices]
+    questions: dict[Any, float]  # per case
+    confidence: Floats
+    likeliest: Indices
+    refused: set[float]
+    notes: list[str]
+
+    @classmethod
+    def of(
+        cls, folds: Iterator[tuple[Indices, Outcomes]], n_cases: int, n_folds: int, n_repeats: int
+    ) -> "_Pooled":
+        shape, tested = (n_repeats, n_cases), np.zeros(n_cases, bool)
+        pooled = cls(tested.nonzero()[0], {}, {}, np.zeros(shape), np.zeros(shape, int), set(), [])
+        for number, (rows, found) in enumerate(folds):
+            place, tested[rows] = (number // n_folds, rows), True
+            for key, decided in found.decisions.items():
+                pooled.decisions.setdefault(key, np.zeros(shape, np.int16))[place] = decided
+            for key, asked in found.questions.items():
+                pooled.questions[key] = pooled.questions.get(key, 0) + asked
+            pooled.confidence[place] = found.probabilities.max(axis=1)
+            pooled.likeliest[place] = found.probabilities.argmax(axis=1)
+            pooled.refused.update(found.refused)
+            pooled.notes[:] = pooled.notes or found.notes
+        per_case = {key: n / n_repeats / int(tested.sum()) for key, n in pooled.questions.items()}
+        return replace(pooled, tested=np.flatnonzero(tested), questions=per_case)
+
+
+def evaluate(
+    cases: Cases,
+    classes: np.ndarray,
+    settings: Settings,
+    n_folds: int = 5,
+    n_repeats: int = 1,
+    on_fold: Callable[[], Any] = lambda: None,
+    *,
+    deployment: Deployment | None = None,
+    has_positive: bool = False,
+    trade_off: bool = False,
+) -> Result:
+    """docs/report.md lists the keys. ``trade_off`` adds a range of bounds, if there can be one."""
+    deployment, names = deployment or Deployment(), list(map(str, classes))
+    checks.check_limit(checks.as_count(deployment.rounds, "rounds", 1), 100, "rounds")
+    groups, group_names = (None, []) if cases.groups is None else encode(cases.groups, len(cases))
+    group_names, n_gold = (
+        list(map(str, group_names)),
+        int((cases.has_gold & (cases.counts > 0)).sum()),
+    )
+    error_costs = as_error_costs(settings.error_costs, classes.tolist())
+    contest = Contest(
+        classes=classes,
+        settings=settings,
+        variants=bool(n_gold and settings.max_gap is None)
+        and 1 < len(group_names) <= MOST_GROUPS_FOR_VARIANTS,
+        trade_off=trade_off and _can_be_bounded(cases, groups, n_folds),
+        votes_per_case=cases.votes.n_votes / len(cases),
+    )
+    folds = _run(contest, cases, deployment, n_folds, n_repeats, on_fold)
+    pooled = _Pooled.of(folds, len(cases), n_folds, n_repeats)
+    result: Result = {
+        "cases": len(cases),
+        "experts": len(cases.experts),
+        "votes": cases.votes.n_votes,
+        "gold": n_gold,
+        "classes": names,
+        "positive": names[1] if has_positive else None,
+        "groups": {}
+        if groups is None
+        else dict(zip(group_names, np.bincount(groups).tolist(), strict=True)),
+        "folds": n_folds,
+        "repeats": n_repeats,
+        "rounds": deployment.rounds,
+        "questions_per_case": pooled.questions[OURS],
+        "max_gap": {},
+        "use_group": settings.use_group,
+        "methods": {},
+        "differences": {},
+    }
+    if settings.max_gap is not None:
+        bounds = as_bounds(settings.max_gap, classes.tolist()).tolist()
+        result["max_gap"] = {name: b for name, b in zip(names, bounds, strict=True) if b < 1}
+    if n_gold:
+        card = Scorecard(
+            cases.labels,
+            names,
+            groups=groups,
+            group_names=group_names,
+            weights=cases.weights,
+            units=cases.units,
+            error_costs=error_costs,
+            has_positive=has_positive,
+        )
+        result |= _against_gold(card, pooled, deployment.is_limited) | _curves(card.summary, pooled)
+        if contest.trade_off:
+            result["trade_off"] = _trade_off(card, pooled, list(map(str, contest.bounded_classes)))
+    else:
+        result |= _without_gold(cases, names, pooled)
+    result["enough_questions"] = _enough_questions(result, error_costs)
+    result |= describe_votes(cases, names, groups, group_names, n_gold > 0)
+    return result | {"conclusion": conclusion(result), "notes": pooled.notes}
+
+
+def _can_be_bounded(cases: Cases, groups: Indices | None, n_folds: int) -> bool:
+    """Whether every training fold should have two groups with enough gold of one class."""
+    if groups is None:
+        return False
+    gold, n_groups = cases.has_gold & (cases.counts > 0), groups.max() + 1
+    cells, sizes = np.unique((cases.labels * n_groups + groups)[gold], return_counts=True)
+    ample = cells[sizes * (1 - 1 / max(n_folds, 2)) >= 15] // n_groups
+    n_rates = cases.n_classes * (np.count_nonzero(np.bincount(groups[gold]) >= 10) + 1)
+    return bool(np.bincount(ample).max(initial=0) > 1 and n_rates <= MAX_RATES / 4)
+
+
+def _run(
+    contest: Contest,
+    cases: Cases,
+    deployment: Deployment,
+    n_folds: int,
+    n_repeats: int,
+    on_fold: Callable[[], Any],
+) -> Iterator[tuple[Indices, Outcomes]]:
+    seed = contest.settings.seed
+
+    def jobs() -> Iterator[Any]:
+        for number, (training, rows) in enumerate(splits(cases, n_folds, n_repeats, seed)):
+            if number % n_folds == 0:
+                start = 0
+            part = deployment.part(
+                rows, start / len(cases), (start := start + rows.size) / len(cases)
+            )
+            yield delayed(_fold)(contest, cases, training, rows, part, [seed, number])
+
+    size = cases.votes.n_votes + (0 if cases.grams is None else cases.grams.nnz)
+    n_jobs = min(cpu_count(), n_folds) if size * n_folds * n_repeats > _WORTH_WORKERS else 1
+    for found in Parallel(max(n_jobs, 1), return_as="generator", max_nbytes=None)(list(jobs())):
+        on_fold()
+        yield found
+
+
+def _fold(
+    contest: Contest, cases: Cases, training: Indices, rows: Indices, part: Deployment, seed: Any
+) -> tuple[Indices, Outcomes]:
+    return rows, contest.run(cases.take(training), cases.take(rows), part, seed)
+
+
+def _against_gold(card: Scorecard, pooled: _Pooled, is_limited: bool) -> Result:
+    methods = {
+        name: decided
+        for name, decided in pooled.decisions.items()
+        if isinstance(name, str) and (is_limited or name != EVERY_VOTE)
+    }
+    ours, rows = methods[OURS], card.rows
+    right = (pooled.likeliest[:, rows] == card.labels).mean(axis=0)
+    confidence = pooled.confidence[:, rows].mean(axis=0)
+    return {
+        "methods": {name: card.summary(decided) for name, decided in methods.items()},
+        "differences": {
+            n: card.difference(ours, other) for n, other in methods.items() if n != OURS
+        },
+        "confusion": card.confusion(ours),
+        "calibration": calibration(confidence, right, card.weights, card.units),
+    }
+
+
+def _curves(summary: Callable[[Indices, bool], Result], pooled: _Pooled) -> Result:
+    def point(key: Any) -> Result:
+        return {"questions": pooled.questions[key]} | summary(pooled.decisions[key], False)
+
+    curves: dict[str, list[Result]] = {}
+    for key in (key for key in pooled.questions if isinstance(key, tuple)):
+        curve = curves.setdefault(key[0], [])
+        if not curve or pooled.questions[key] != curve[-1]["questions"]:
+            curve.append(point(key))
+    return {"questions": curves, "everyone": point(EVERY_VOTE)}
+
+
+def _trade_off(card: Scorecard, pooled: _Pooled, bounded: list[str]) -> list[Result]:
+    """Of the widest bounds, which change nothing, only the tightest is kept."""
+    points = [(key[1], said) for key, said in pooled.decisions.items() if key[:1] == ("max_gap",)]
+    while len(points) > 2 and np.mean(points[0][1] != points[1][1]) < 1e-3:
+        del points[0]
+    return [
+        {"max_gap": gap, "bounded": bounded, "refused": gap in pooled.refused}
+        | card.summary(decided, by_group=False)
+        for gap, decided in points
+    ]
+
+
+def _without_gold(cases: Cases, names: list[str], pooled: _Pooled) -> Result:
+    """The decisions from every vote stand in for the truth, on the curve against questions."""
+    rows, consensus = pooled.tested, pooled.decisions[EVERY_VOTE]
+    card = Scorecard(
+        np.where(cases.counts > 0, 0, -1), ["", "differs"], weights=cases.weights, units=cases.units
+    )
+
+    def matching(decided: Indices, _: bool = False) -> Result:
+        summary = card.summary((decided != consensus).astype(np.intp))
+        return {key: summary[key] for key in ("accuracy", "accuracy_interval")}
+
+    counts = np.bincount(consensus[:, rows].ravel(), minlength=len(names)) / len(consensus)
+    weights = None if cases.weights is None else cases.weights[rows]
+    return _curves(matching, pooled) | {
+        "consensus": {
+            "decisions": dict(zip(names, counts.tolist(), strict=True)),
+            "confidence": float(
+                np.average(pooled.confidence[:, rows].mean(axis=0), weights=weights)
+            ),
+            "matches_majority": matching(pooled.decisions["majority"])["accuracy"],
+        }
+    }
+
+
+def _enough_questions(result: Result, error_costs: Floats) -> float | None:
+    """The fewest on the curve that come within half a point of asking everyone."""
+    everyone, dearest = result["everyone"], error_costs.max()
+    for point in result["questions"].get(OURS, ()):
+        shortfall = everyone["accuracy"] - point["accuracy"]
+        if "cost" in point:
+            shortfall = (point["cost"] - everyone["cost"]) / error_costs[error_costs > 0].min(
+                initial=dearest
+            )
+        if shortfall <= _CLOSE_ENOUGH:
+            return point["questions"]
+    return None

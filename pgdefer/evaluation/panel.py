@@ -1,0 +1,61 @@
+"""What an evaluation says of the reviewers themselves, which needs no model."""
+
+import numpy as np
+
+from ..core.checks import Indices
+from ..fairness.group_model import ballots_of
+from ..learning.cases import Cases
+from . import agreement, reviewers
+from .findings import Result
+
+_LISTED_GROUPS = 20  # the largest; a mark may be on any
+
+
+def describe_votes(
+    cases: Cases, names: list[str], groups: Indices | None, group_names: list[str], has_gold: bool
+) -> Result:
+    """Agreement, and each reviewer's record against the gold, or else against the other voters."""
+    case, expert, vote = ballots_of(cases.votes)
+    counted = cases.counts[case] > 0
+    ballots = case[counted], expert[counted], vote[counted]
+    counts = agreement.tallies(ballots, len(cases), cases.n_classes)
+    alpha = agreement.krippendorff_alpha(counts, cases.units).as_fields("alpha")
+    truth = cases.labels[ballots[0]] if has_gold else agreement.others_verdict(ballots, counts)
+    listed = reviewers.accuracies(ballots, truth, len(cases.experts), cases.units)
+    listed = [
+        {"name": str(name), **record, "groups": {}, "marked": []}
+        for name, record in zip(cases.experts, listed, strict=True)
+    ]
+    if groups is not None and len(group_names) > 1:
+        table = reviewers.records(ballots, truth, groups, cases.units)
+        largest = np.argsort(-np.bincount(groups), kind="stable")[:_LISTED_GROUPS]
+        for row in table[
+            (table.label == reviewers.ALL_CLASSES) & table.group.isin(largest)
+        ].itertuples():
+            listed[row.expert]["groups"][group_names[row.group]] = {
+                "votes": row.votes,
+                "errors": row.errors,
+            }
+        elsewhere = (
+            table.groupby(["expert", "label"])[["votes", "errors"]].transform("sum")
+            - table[["votes", "errors"]]
+        )
+        table["elsewhere"] = elsewhere.errors / elsewhere.votes.clip(lower=1)
+        marked = table[table.marked].sort_values("label", ascending=False)
+        # A mark over all classes says nothing new beside one on a single class.
+        for row in marked[
+            (marked.label >= 0) | ~marked.duplicated(["expert", "group"])
+        ].itertuples():
+            listed[row.expert]["marked"].append(
+                {
+                    "group": group_names[row.group],
+                    "label": None if row.label < 0 else names[row.label],
+                    "votes": row.votes,
+                    "errors": row.errors,
+                    "elsewhere": row.elsewhere,
+                }
+            )
+    return {
+        "agreement": alpha | {"cases": int(np.count_nonzero(counts.sum(axis=1) > 1))},
+        "reviewers": [record for record in listed if record["votes"]],
+    }

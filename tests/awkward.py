@@ -4,15 +4,17 @@ The suite solves a few hundred. For a long run:  python -m tests.awkward 10000
 """
 
 import sys
+from itertools import product
 
 import numpy as np
+from scipy.special import softmax
 
 import pgdefer
 from pgdefer.solvers import solve_quietly
 from tests.oracles import Formulas
 
 
-def awkward_arguments(seed):
+def awkward_arguments(seed, n_classes=2):
     rng = np.random.default_rng(seed)
 
     def sometimes(chance=0.3):
@@ -49,12 +51,32 @@ def awkward_arguments(seed):
         "ridge": 10 ** rng.uniform(-10, 8) * (rng.random(m) < rng.choice([0.7, 1])),
         "prior": rng.random(m),
     }
-    return arguments | {name: value for name, value in options.items() if sometimes()}
+    arguments |= {name: value for name, value in options.items() if sometimes()}
+    return arguments if n_classes == 2 else with_classes(arguments, n_classes, rng)
 
 
-def solve_and_confirm(seed, tol):
+def with_classes(arguments, n_classes, rng):
+    """Votes stay right or wrong. Some classes are rare or missing, and some tables are flat."""
+    two, (n, experts) = arguments["labels"], arguments["votes"].shape
+    labels = rng.choice(n_classes, n, p=rng.dirichlet(np.full(n_classes, rng.choice([0.1, 10]))))
+    wrong = np.abs(np.round(arguments["votes"]) - two[:, None])
+    votes = (labels[:, None] + wrong * rng.integers(1, n_classes, (n, experts))) % n_classes
+    changes = {"votes": votes, "labels": labels, "coding": "signed", "n_classes": n_classes}
+    if "classifier" in arguments:
+        changes["classifier"] = softmax(
+            3 * np.eye(n_classes)[labels] + rng.normal(size=n_classes), 1
+        )
+    if "offset" in arguments:
+        changes["offset"] = np.outer(arguments["offset"], rng.normal(size=n_classes))
+    if rng.random() < 0.4:
+        noise = rng.random((experts, n_classes, n_classes)) * rng.choice([0, 0.3, 3])
+        changes["evidence"] = np.minimum(np.eye(n_classes) * (rng.random() < 0.9) + noise, 1)
+    return arguments | changes
+
+
+def solve_and_confirm(seed, tol, n_classes=2):
     """Solve a problem, and confirm the answer's objective and gap from the formulas."""
-    arguments = awkward_arguments(seed)
+    arguments = awkward_arguments(seed, n_classes)
     result, formulas = solve_quietly(pgdefer.Problem(**arguments), tol=tol), Formulas(**arguments)
     assert ((formulas.lower <= result.x) & (result.x <= formulas.upper)).all(), seed
     assert np.isclose(result.objective, formulas.value(result.x), rtol=1e-11, atol=1e-12), seed
@@ -64,10 +86,12 @@ def solve_and_confirm(seed, tol):
 
 
 if __name__ == "__main__":
-    for tol in (1e-6, 1e-10):
-        results = [solve_and_confirm(seed, tol) for seed in range(int(sys.argv[1]))]
+    for tol, most in product((1e-6, 1e-10), (2, 8)):
+        seeds = range(int(sys.argv[1]))
+        results = [solve_and_confirm(seed, tol, min(3 + seed % 6, most)) for seed in seeds]
         short = {seed: f"{r.gap:.1e}" for seed, r in enumerate(results) if not r.converged}
         steps = np.percentile([r.n_iter for r in results], [50, 99, 100])
         print(
-            f"tol {tol}: all confirmed; steps (median, 99%, most) {steps}; not converged: {short}"
+            f"tol {tol}, up to {most} classes: all confirmed; steps (median, 99%, most) {steps}; "
+            f"not converged: {short}"
         )

@@ -48,7 +48,7 @@ def test_small_problems_match_the_formulas(arguments):
 
 def test_awkward_problems_match_the_formulas():
     for seed in range(150):
-        assert_matches_formulas(awkward_arguments(seed))
+        assert_matches_formulas(awkward_arguments(seed, 2 if seed % 3 else 3 + seed // 3 % 6))
 
 
 @pytest.mark.parametrize("options", [{"n_experts": 40}, {"n_experts": 150, "votes_per_case": 9}])

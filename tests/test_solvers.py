@@ -36,6 +36,7 @@ def test_auto_converges_and_cvxpy_agrees(problem):
 def test_auto_converges_on_awkward_problems(tol):
     once_stalled = [1219, 2494, 4529, 4911, 5625, 5686, 5981, 8377]
     assert all(solve_and_confirm(seed, tol).converged for seed in [*range(400), *once_stalled])
+    assert all(solve_and_confirm(seed, tol, 3 + seed % 6).converged for seed in range(60))
 
 
 @pytest.mark.parametrize("difficulty", [0, 0.03, 0.5])

@@ -38,7 +38,8 @@ class Design(ABC):
 
     _kernel: Any
     _arrays: Any
-    label_type: type
+    _store: Dense | Sparse
+    targets: np.ndarray  # the labels as the kernel reads them; empty if only scores are wanted
 
     def __init__(self, members: Members, coding: Coding, scale: float) -> None:
         k, m = members.shape
@@ -59,18 +60,16 @@ class Design(ABC):
     def only(self, kept: Flags) -> Self:
         """The same design, in which the experts who are not ``kept`` never vote."""
         other, cases_per_table = copy.copy(self), self._members.membership.n_visits / self._bands
-        other._read(self._members.votes.store.only(kept, cases_per_table))
+        other._read(self._store.only(kept, cases_per_table))
         return other
 
-    def _plan(self, work: float, table_size: int) -> None:
+    def _plan(self, on_votes: float, on_cases: float, table_size: int) -> None:
+        work = on_votes + on_cases
         # The chunks depend on the problem alone, so every thread count adds the same numbers.
         chunks = work / max(_LOOKUPS_PER_CHUNK, 16 * table_size)
         self._n_chunks = min(1 << int(max(chunks, 1)).bit_length() - 1, MAX_THREADS)
         self.pass_cost = work + 2 * table_size + _LOOKUPS_PER_CALL
-
-    @abstractmethod
-    def as_targets(self, labels: np.ndarray) -> np.ndarray:
-        """Checked labels, as the kernel reads them."""
+        self.vote_share = on_votes / self.pass_cost
 
     @abstractmethod
     def gram(
@@ -91,7 +90,6 @@ class Design(ABC):
 
     def sweep(
         self,
-        targets: np.ndarray,
         q: Floats,
         x: Floats,
         fixed_intercept: float,
@@ -104,25 +102,25 @@ class Design(ABC):
         n_chunks = max(self._n_chunks // stride, 1)
         sums = np.zeros((n_chunks, 2, self.n_weights + self.n_classes))
         run_together(
-            self._kernel, n_chunks, *self._arrays, targets, q, x, fixed_intercept, mode, stride,
-            sums, per_case, per_visit,
+            self._kernel, n_chunks, *self._arrays, self.targets, q, x, fixed_intercept, mode,
+            stride, sums, per_case, per_visit,
         )  # fmt: skip
         return sums
 
     def scores(self, x: Floats, fixed_intercept: float = 0.0) -> Floats:
         """A x plus the offset: (n,) log-odds for two classes, and otherwise (n, C)."""
-        scores, targets = np.empty(self.per_case_shape), np.empty(0, self.label_type)
-        self.sweep(targets, NOTHING, x, fixed_intercept, SCORE, 1, scores.reshape(1, -1))
+        scores = np.empty(self.per_case_shape)
+        self.sweep(NOTHING, x, fixed_intercept, SCORE, 1, scores.reshape(1, -1))
         return scores
 
-    def largest_curvature(self, targets: np.ndarray, q: Floats, size: int) -> float:
+    def largest_curvature(self, q: Floats, size: int) -> float:
         """lambda_max(sum_i q_i A_i' (I - 11' / C) A_i) / 2 in ``size`` parameters, rounded up."""
         if size < 32 or (size <= _EXACT_UP_TO and self.gram_cost(q.size, size) < _LANCZOS_PASSES):
             return max(float(np.linalg.eigvalsh(self._bounding_gram(q, size))[-1]), 0) * (1 + 1e-10)
         from scipy.sparse.linalg import LinearOperator, eigsh
 
         def times_gram(v: Floats) -> Floats:
-            sums = self.sweep(targets, q, np.array(v, float).ravel(), 0.0, GRAM, 1)
+            sums = self.sweep(q, np.array(v, float).ravel(), 0.0, GRAM, 1)
             product = sums[:, 0].sum(axis=0)
             product[: self.n_weights] *= self.scale
             return product[:size]
@@ -135,13 +133,15 @@ class Design(ABC):
         return max(float(found[0]), 0) * (1 + 1e-3)
 
     def gram_cost(self, n_cases: int, n_chosen: int) -> float:
-        """About how many passes over the votes `gram` costs."""
+        """About how many passes `gram` costs."""
         work = n_cases * self._gram_work(n_chosen) + 8 * n_chosen**2
         return (work + _LOOKUPS_PER_CALL) / self.pass_cost
 
 
-def design_of(members: Members, coding: Coding, scale: float) -> Design:
-    return (_TwoClasses if coding.n_classes == 2 else _ManyClasses)(members, coding, scale)
+def design_of(
+    members: Members, coding: Coding, scale: float, labels: np.ndarray = NOTHING
+) -> Design:
+    return (_TwoClasses if coding.n_classes == 2 else _ManyClasses)(members, coding, scale, labels)
 
 
 def coded_sums(votes: Votes, coding: Coding) -> Floats:
@@ -153,10 +153,12 @@ def coded_sums(votes: Votes, coding: Coding) -> Floats:
 class _TwoClasses(Design):
     """One score a case, the log-odds."""
 
-    _kernel, label_type = staticmethod(logistic.sweep), np.int8
+    _kernel = staticmethod(logistic.sweep)
 
-    def __init__(self, members: Members, coding: Coding, scale: float) -> None:
+    def __init__(self, members: Members, coding: Coding, scale: float, labels: np.ndarray) -> None:
         super().__init__(members, coding, scale)
+        signs = labels.astype(np.int8)
+        self.targets = signs + signs - np.int8(1)
         store, cases_per_table = members.votes.store, members.membership.n_visits / self._bands
         if (
             isinstance(store, Dense)
@@ -167,6 +169,7 @@ class _TwoClasses(Design):
         self._read(store)
 
     def _read(self, store: Dense | Sparse) -> None:
+        self._store = store
         members, coding, gate = self._members, self._coding, self._members.membership.gate
         (n, n_experts), (k, m) = members.votes.shape, members.shape
         units = np.zeros((m, 3))
@@ -193,11 +196,8 @@ class _TwoClasses(Design):
         offset = NOTHING if members.offset is None else members.offset
         cases = logistic.Cases(columns, soft_members, units, offset, n, k, table_size, self.scale)
         self._arrays = cases, packed, listed, gate
-        self._plan(self._spread * (lookups + columns.size / 2) + _LOOKUPS_PER_CASE * n, table_size)
-
-    def as_targets(self, labels: np.ndarray) -> np.ndarray:
-        signs = labels.astype(np.int8)
-        return signs + signs - np.int8(1)
+        on_cases = self._spread * columns.size / 2 + _LOOKUPS_PER_CASE * n
+        self._plan(self._spread * lookups, on_cases, table_size)
 
     def gram(
         self, x: Floats, cases: Indices, q: Floats, curvatures: Floats, chosen: Indices
@@ -228,10 +228,11 @@ class _TwoClasses(Design):
 class _ManyClasses(Design):
     """A score for each class."""
 
-    _kernel, label_type = staticmethod(softmax.sweep), np.int16
+    _kernel = staticmethod(softmax.sweep)
 
-    def __init__(self, members: Members, coding: Coding, scale: float) -> None:
+    def __init__(self, members: Members, coding: Coding, scale: float, labels: np.ndarray) -> None:
         super().__init__(members, coding, scale)
+        self.targets = labels.astype(np.int16)
         (k, m), n, n_classes, store = (
             members.shape,
             self.n_cases,
@@ -248,31 +249,32 @@ class _ManyClasses(Design):
         most = members.votes.most_per_case + members.n_others
         self._vectors = Vectors(table, evidence.size, members.n_others, most, offset)
         assert isinstance(store, Sparse)
+        self._listed, direct = _as_listed(store), k == 1 and not evidence.size
+        by_misses = direct and labels.size > 0 and store.entries.size == n * store.n_experts
         self._sizes = softmax.Sizes(
-            n_classes, store.bits, m, k, scale, k == 1 and not evidence.size
+            n_classes, store.bits, m, k, scale, direct, by_misses * store.n_experts
         )
-        self._read(store)
+        self._members_per_case = store.entries.size / n + members.n_others
+        self._read(store.misses(self.targets) if by_misses else store)
 
     def _read(self, store: Sparse) -> None:
+        self._store = store
         vectors, n, gate = self._vectors, self.n_cases, self._members.membership.gate
         points_alone = self._sizes.direct and not vectors.n_signals and not vectors.offset.size
-        listed = Listed(store.starts, store.entries, store.by_length, NOTHING)
-        self._arrays = self._sizes, listed, None if points_alone else vectors, gate
-        self._members_per_case = store.entries.size / n + vectors.n_signals
+        self._arrays = self._sizes, _as_listed(store), None if points_alone else vectors, gate
         self._vectors_per_case = (
             self._members_per_case if vectors.evidence_size else vectors.n_signals
         )
-        self._case_work = 5 + 2 * self.n_classes + 1.5 * self._members_per_case * self._spread
-        self._case_work += self._vectors_per_case * (3 + self.n_classes / LANES)
-        self._plan(n * self._case_work, self.n_weights)
-
-    def as_targets(self, labels: np.ndarray) -> np.ndarray:
-        return labels.astype(np.int16)
+        per_point = 1.5 * self._spread
+        per_vector = per_point + 3 + self.n_classes / LANES
+        on_votes = store.entries.size * (per_vector if vectors.evidence_size else per_point)
+        on_cases = n * (5 + 2 * self.n_classes + vectors.n_signals * per_vector)
+        self._plan(on_votes, on_cases, self.n_weights)
 
     def gram(
         self, x: Floats, cases: Indices, q: Floats, curvatures: Floats, chosen: Indices
     ) -> Floats:
-        sizes, listed, _, gate = self._arrays
+        sizes, listed, gate = self._sizes, self._listed, self._members.membership.gate
         given = (x, True) if x.size else (np.zeros(self.n_weights), False)
         return softmax_gram.gram(
             sizes, listed, self._vectors, gate, *given, cases.view(np.uint64), q, chosen
@@ -283,8 +285,12 @@ class _ManyClasses(Design):
         return self.gram(NOTHING, np.arange(q.size), q * self.n_classes / 2, q, np.arange(size))
 
     def _gram_work(self, n_chosen: int) -> float:
-        share = self._regions_per_case * min(n_chosen / self.n_weights, 1)
-        filled = min(share * self._members_per_case + self.n_classes - 1, n_chosen)
-        vectors = share * self._vectors_per_case
-        by_vector = vectors * (2 + vectors / 2) * (1 + self.n_classes / LANES / 2)
-        return 1.5 * self._case_work + filled * (3 + filled / 2) + by_vector
+        n_classes, members = self.n_classes, self._members_per_case
+        share = self._regions_per_case * min(max(n_chosen - n_classes + 1, 0) / self.n_weights, 1)
+        filled, vectors = share * members, share * self._vectors_per_case
+        by_pair = filled**2 / 2 + vectors**2 / 2 * n_classes / LANES / 2
+        return 25 + 4 * members + (filled + n_classes / 2) * (6 + n_classes / LANES) + by_pair
+
+
+def _as_listed(store: Sparse) -> Listed:
+    return Listed(store.starts, store.entries, store.by_length, NOTHING)

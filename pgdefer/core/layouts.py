@@ -16,6 +16,7 @@ from .coding import leanings
 Triples = tuple[Indices, Indices, Floats]
 ABSENT, SOFT = 2, 3  # the kinds of a two-class cell, after its answers
 _VOTE_OF_KIND = np.array([0.0, 1.0, np.nan])
+_NO_LABELS = np.empty(0, np.int16)
 _CELLS_AT_ONCE = 1 << 22
 
 
@@ -209,11 +210,17 @@ class Sparse:
 
     def only(self, kept: Flags, cases_per_table: float) -> "Sparse":
         """These experts' votes."""
-        starts, entries = packing.keep_experts(self.starts, self.entries, self.bits, kept)
+        starts, entries = packing.sift(self.starts, self.entries, self.bits, kept, _NO_LABELS)
         fractions = (
             self.fractions[kept[self.entries >> 1]] if self.fractions.size else self.fractions
         )
         return replace(self, starts=starts, entries=entries, fractions=fractions)
+
+    def misses(self, labels: np.ndarray) -> "Sparse":
+        """The hard votes that differ from their case's label."""
+        everyone = np.ones(self.n_experts, bool)
+        starts, entries = packing.sift(self.starts, self.entries, self.bits, everyone, labels)
+        return replace(self, starts=starts, entries=entries.copy())
 
     @property
     def bits(self) -> int:

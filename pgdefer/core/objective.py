@@ -42,6 +42,7 @@ class Objective(ABC):
 
     box: Box
     convex = False
+    may_narrow = False
 
     @abstractmethod
     def at(self, x: Floats) -> Point:
@@ -66,6 +67,13 @@ class Objective(ABC):
 
     def rough(self) -> "Objective | None":
         """A much cheaper estimate of the function from some of the cases, if there are plenty."""
+        return None
+
+    def narrowed(self, point: Point, unsettled: Indices) -> "Objective | None":
+        """The function on a face of the box through ``point``, if that is much cheaper to evaluate.
+
+        The ``unsettled`` coordinates are free on it. Only an objective that `may_narrow` is asked.
+        """
         return None
 
     @property

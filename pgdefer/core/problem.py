@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..kernels.passes import CURVATURE, GRADIENT, LOSS, finish, importance_sample
+from ..kernels.passes import CURVATURE, GRADIENT, LOSS, experts_in_play, finish, importance_sample
 from . import checks
 from .checks import MAX_MAGNITUDE, Floats, Indices, read_only
 from .coding import CODINGS, Coding
@@ -18,6 +18,7 @@ from .votes import Votes, as_votes
 _MAX_SCALE = 1e6
 _MAX_HESSIAN_SIZE = 4200
 _ROUGH_CASES = 1500
+_WORTH_NARROWING = 0.35  # the least share of a pass that it must save
 
 
 class Derivatives(NamedTuple):
@@ -117,8 +118,7 @@ class Problem(ConvexObjective):
             if sample_weight is None
             else checks.as_shares(sample_weight, "sample_weight", n)
         )
-        self._design = design_of(self._members, self._coding, self._scale)
-        self._targets = self._design.as_targets(labels)
+        self._design = design_of(self._members, self._coding, self._scale, labels)
 
         lower, upper = np.zeros((2, k * m + self.learns_intercept * (votes.n_classes - 1)))
         upper[: k * m] = 1
@@ -150,7 +150,7 @@ class Problem(ConvexObjective):
 
     @property
     def labels(self) -> np.ndarray:
-        return np.maximum(self._targets, 0).astype(np.intp)
+        return np.maximum(self._design.targets, 0).astype(np.intp)
 
     @property
     def n_classes(self) -> int:
@@ -239,7 +239,7 @@ class Problem(ConvexObjective):
 
     @property
     def n_cases(self) -> int:
-        return self._targets.size
+        return self._design.n_cases
 
     @property
     def shape(self) -> tuple[int, int]:
@@ -335,7 +335,7 @@ class Problem(ConvexObjective):
         if x.shape != self.box.lower.shape:
             raise ValueError(f"x needs {self.n_parameters} parameters, not shape {x.shape}")
         design, stride, (lower, upper, _) = self._design, self._stride, self.box
-        sums = design.sweep(self._targets, self._q, x, self._b, GRADIENT, stride, *outputs)
+        sums = design.sweep(self._q, x, self._b, GRADIENT, stride, *outputs)
         gradient, diagonal = np.empty(x.size), np.empty(x.size)
         value, gap = finish(
             sums,
@@ -359,7 +359,7 @@ class Problem(ConvexObjective):
         return Derivatives(self.at(x, per_case.reshape(2, -1), by_visit), *per_case, by_visit)
 
     def _sweep(self, x: Floats, mode: int, stride: int, *outputs: Floats) -> Floats:
-        return self._design.sweep(self._targets, self._q, x, self._b, mode, stride, *outputs)
+        return self._design.sweep(self._q, x, self._b, mode, stride, *outputs)
 
     def scores(self, x: Any) -> Floats:
         """Each case's scores (n, C), or with two classes (n,) the log-odds of label 1."""
@@ -409,6 +409,21 @@ class Problem(ConvexObjective):
         other._stride = stride
         return other
 
+    @property
+    def may_narrow(self) -> bool:  # type: ignore[override]
+        return self._stride == 1 and self._design.vote_share > _WORTH_NARROWING
+
+    def narrowed(self, point: Point, unsettled: Indices) -> "Problem | None":
+        (k, m), n_experts = self._shape, self._votes.shape[1]
+        kept, (_, upper, ridge) = np.zeros(n_experts, bool), self.box
+        idle = experts_in_play(point.x, point.diagonal, ridge, upper, unsettled, k, m, kept)
+        if self._design.vote_share * idle <= _WORTH_NARROWING:
+            return None
+        other, upper = copy.copy(self), upper.copy()
+        upper[: k * m].reshape(k, m)[:, :n_experts] *= kept
+        other.box, other._design = self.box._replace(upper=upper), self._design.only(kept)
+        return other
+
     # The constants.
 
     @property
@@ -429,7 +444,7 @@ class Problem(ConvexObjective):
 
         With two classes that is lambda_max(A' diag(q) A) / 4 + max ridge. It is cut to the bound.
         """
-        largest = self._design.largest_curvature(self._targets, self._q, self.n_parameters)
+        largest = self._design.largest_curvature(self._q, self.n_parameters)
         return min(largest + float(self.ridge.max()), self.smoothness_bound)
 
     def __repr__(self) -> str:

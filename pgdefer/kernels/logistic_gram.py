@@ -63,6 +63,7 @@ def gram_by_column(
         place[design.soft_members[column]] = -1 - column
     gram, columns = np.zeros((size, size)), np.zeros((size + -size % 4, _ROWS_AT_ONCE + 8))
     factors, rows = np.zeros((k + LANES + 1, _ROWS_AT_ONCE)), np.empty(_ROWS_AT_ONCE, np.uint64)
+    by_code = np.empty((size, packed.n_codes))
     for start in range(0, cases.size, _ROWS_AT_ONCE):
         for t in range(_ROWS_AT_ONCE):
             case = rows[t] = cases[min(start + t, cases.size - 1)]
@@ -88,9 +89,11 @@ def gram_by_column(
             elif place[member] < m:
                 byte, digit = divmod(place[member], packed.digits)
                 codes, within = packed.codes[byte // TILE], uint64(byte % TILE)
-                units, kind = design.units[member], kinds[digit]
+                coded = by_code[slot]
+                for code in range(packed.n_codes if start == 0 else 0):
+                    coded[code] = design.units[member, kinds[digit, code]]
                 for t in range(_ROWS_AT_ONCE):
-                    target[t] = factor[t] * units[kind[codes[rows[t], within]]]
+                    target[t] = factor[t] * coded[codes[rows[t], within]]
         _add_products(columns, size, gram)
     symmetrise(gram)
     return gram

@@ -10,8 +10,7 @@ from typing import NamedTuple
 import numpy as np
 from numba import uint64
 
-from .compiler import VECTORISED
-from .machine import LANES, add_lanes, add_pair, inner, load, plus, store
+from .machine import LANES, add_lanes, add_pair, inner, load, plus, spread, store, times
 from .regions import Gate, lanes_of
 
 TILE = 4
@@ -41,45 +40,56 @@ def fill(
                 own = uint64(band * m + members[slot]) * lanes
                 for digit in range(packed.radix - 1, -1, -1):
                     u, shift = units[members[slot], digit], uint64(digit) * filled
-                    for lane in range(lanes):
-                        part = u * weights[own + lane]
-                        for code in range(lane, filled, lanes):
-                            cell[shift + code] = cell[code] + part
+                    part = spread(weights[own]) if gate is None else load(weights, own)
+                    part, whole = times(part, spread(u)), filled - filled % uint64(LANES)
+                    for code in range(uint64(0), whole, uint64(LANES)):
+                        store(cell, shift + code, plus(load(cell, code), part))
+                    for code in range(whole, filled):
+                        cell[shift + code] = cell[code] + u * weights[own]
                 filled *= uint64(packed.radix)
 
 
-@inner(VECTORISED)
+@inner()
+def _sum_rows(cell: np.ndarray, start: int, size: int, span: int, sums: np.ndarray) -> None:
+    """Sum a run of rows of ``span`` numbers, and add the run to the first one if it is not that."""
+    low = high = spread(0.0)
+    whole, lanes = size - size % uint64(2 * LANES), uint64(LANES)
+    for at in range(uint64(0), whole, lanes + lanes):
+        first, second = load(cell, start + at), load(cell, start + at + lanes)
+        low, high = plus(low, first), plus(high, second)
+        if start:
+            add_lanes(cell, at // (lanes + lanes), first, second)
+    store(sums, 0, low if span > lanes else plus(low, high))
+    store(sums, lanes, high)
+    if span < lanes:
+        slope, bend = sums[0] + sums[2], sums[1] + sums[3]
+        for pair in range(whole // span, size // span):
+            a, b = cell[start + pair + pair], cell[start + pair + pair + uint64(1)]
+            slope, bend = slope + a, bend + b
+            if start:
+                add_pair(cell, pair, a, b)
+        sums[0], sums[1] = slope, bend
+
+
+@inner({"contract"})
 def fold(
     packed: Packed, gate: Gate | None, tally: np.ndarray, units: np.ndarray, own: np.ndarray
 ) -> None:
-    """Add the tallies by code to ``own``, the derivatives by member."""
+    """Add the tallies by code to ``own``, the derivatives by member. ``tally`` ends in scratch."""
     lanes, m, members = uint64(lanes_of(gate)), units.shape[0], packed.members
-    n_bytes, two = packed.codes.shape[0] * TILE, uint64(2)
+    n_bytes, span, sums = packed.codes.shape[0] * TILE, lanes + lanes, tally[-2 * LANES :]
     for band in range(own.size // (2 * m * lanes_of(gate))):
         for byte in range(n_bytes):
             cell = tally[2 * (band * n_bytes + byte) * packed.n_codes * lanes_of(gate) :]
-            left = uint64(packed.n_codes) * lanes  # pairs
+            left = uint64(packed.n_codes) * span
             for slot in range((byte + 1) * packed.digits - 1, byte * packed.digits - 1, -1):
-                left //= uint64(packed.radix)
-                if slot >= members.size:
-                    continue
-                for digit in range(packed.radix):
-                    u, shift = units[members[slot], digit], uint64(digit) * left
-                    for pair in range(lanes):
-                        first = second = 0.0
-                        for code in range(pair, left, lanes):
-                            a, b = (
-                                cell[two * (shift + code)],
-                                cell[two * (shift + code) + uint64(1)],
-                            )
-                            first, second = first + a, second + b
-                            if digit:
-                                add_pair(cell, code, a, b)
-                        first *= u if two * pair < lanes else u * u
-                        second *= u if two * pair + uint64(1) < lanes else u * u
-                        add_pair(
-                            own, uint64(band * m + members[slot]) * lanes + pair, first, second
-                        )
+                left = left // uint64(2) if packed.radix == 2 else left // uint64(3)
+                for digit in range(packed.radix if slot < members.size else 0):
+                    _sum_rows(cell, uint64(digit) * left, left, span, sums)
+                    u, at = units[members[slot], digit], uint64(band * m + members[slot]) * span
+                    for lane in range(lanes):
+                        own[at + lane] += u * sums[lane]
+                        own[at + lanes + lane] += u * u * sums[lanes + lane]
 
 
 @inner()

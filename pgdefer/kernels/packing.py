@@ -108,7 +108,7 @@ def regroup(
 
 @compiled()
 def list_answers(kinds: np.ndarray, absent: int, bits: int, entries: np.ndarray) -> None:
-    """Each row's ``expert << bits | kind``, for the cells with a vote. ``entries`` has one spare."""
+    """``expert << bits | kind`` for each cell with a vote, by rows. ``entries`` has one spare."""
     count, width = uint64(0), uint64(kinds.shape[1])
     nobody = uint64(absent) * uint64(0x0101010101010101)
     for i in range(kinds.shape[0]):
@@ -121,16 +121,17 @@ def list_answers(kinds: np.ndarray, absent: int, bits: int, entries: np.ndarray)
 
 
 @compiled()
-def keep_experts(
-    starts: np.ndarray, entries: np.ndarray, bits: int, kept: np.ndarray
+def sift(
+    starts: np.ndarray, entries: np.ndarray, bits: int, kept: np.ndarray, labels: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
-    """The starts and entries of a list, with only the votes of the experts marked ``kept``."""
+    """The starts and entries of the votes by ``kept`` experts that differ from ``labels``, if any."""
     new_starts, new_entries, count = np.empty_like(starts), np.empty_like(entries), uint64(0)
+    mask = uint64((1 << bits) - 1)
     for case in range(uint64(starts.size - 1)):
-        new_starts[case] = count
+        new_starts[case], label = count, uint64(labels[case]) if labels.size else ~uint64(0)
         for e in range(starts[case], starts[case + uint64(1)]):
-            new_entries[count] = entries[e]
-            count += uint64(kept[entries[e] >> uint64(bits)])
+            new_entries[count] = entry = entries[e]
+            count += uint64(kept[entry >> uint64(bits)] & (entry & mask != label))
     new_starts[-1] = count
     return new_starts, new_entries[:count]
 

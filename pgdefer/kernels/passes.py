@@ -134,3 +134,31 @@ def importance_sample(
             weights[count] = q[i] * (shares[count] / curvatures[i])
             count, owed = count + 1, owed - spacing
     return cases[:count], weights[:count], shares[:count]
+
+
+@compiled()
+def experts_in_play(
+    x: np.ndarray,
+    diagonal: np.ndarray,
+    ridge: np.ndarray,
+    upper: np.ndarray,
+    unsettled: np.ndarray,
+    k: int,
+    m: int,
+    kept: np.ndarray,
+) -> float:
+    """Mark the experts with a weight, or an unsettled one, and return the rest's share of the votes.
+
+    It is judged by curvature, which is about in proportion, among those not already shut out.
+    """
+    for j in unsettled:
+        if j < k * m and j % m < kept.size:
+            kept[j % m] = True
+    idle = total = 0.0
+    for expert in range(kept.size):
+        curvature = 0.0
+        for j in range(expert, k * m, m):
+            curvature += (diagonal[j] - ridge[j]) * upper[j]
+            kept[expert] |= x[j] != 0
+        idle, total = idle + curvature * (not kept[expert]), total + curvature
+    return idle / total if total > 0 else 0.0

@@ -1,79 +1,94 @@
 """The tuned solver's step: minimise a quadratic model of the objective over the box.
 
-The model's matrix is ``diag(diagonal) + dense + sum_t factor_t v_t v_t'``, with ``dense`` on
-some ``chosen`` coordinates and the vectors v_t from BFGS updates.
-It is only ever multiplied by vectors.
+The model's matrix is ``diag(diagonal) + R H R + sum_t factor_t v_t v_t'``, where H is a Hessian on
+the leading coordinates, the diagonal R rescales it, and the vectors v_t come from BFGS updates. It
+is only ever multiplied by vectors, which are padded with zeros to whole pairs of lanes.
 """
 
+from typing import NamedTuple
+
 import numpy as np
+from numba import uint64
 
 from .compiler import VECTORISED, compiled
+from .machine import LANES, inner, load, plus, spread, store, times, total
+
+STRIDE = 2 * LANES
 
 
-@compiled(VECTORISED)
+class _Matrix(NamedTuple):
+    diagonal: np.ndarray
+    hessian: np.ndarray  # padded
+    roots: np.ndarray
+    vectors: np.ndarray
+    factors: np.ndarray
+    scratch: np.ndarray
+    rows: np.ndarray  # more scratch
+
+
+@inner({"contract"})
 def _dot(a: np.ndarray, b: np.ndarray) -> float:
-    total = 0.0
-    for j in range(a.size):
-        total += a[j] * b[j]
-    return total
+    even = odd = spread(0.0)
+    for j in range(0, a.size, STRIDE):
+        even = plus(even, times(load(a, j), load(b, j)))
+        odd = plus(odd, times(load(a, j + LANES), load(b, j + LANES)))
+    return total(plus(even, odd))
 
 
-@compiled(VECTORISED)
-def _multiply(
-    diagonal: np.ndarray,
-    dense: np.ndarray,
-    chosen: np.ndarray,
-    vectors: np.ndarray,
-    factors: np.ndarray,
-    v: np.ndarray,
-    product: np.ndarray,
-) -> None:
-    for j in range(v.size):
-        product[j] = diagonal[j] * v[j]
-    picked = dense[-1]
-    for i in range(chosen.size):
-        picked[i] = v[chosen[i]]
-    for i in range(0, chosen.size, 4):
-        a = b = c = d = 0.0
-        for j in range(picked.size):
-            a, b = a + dense[i, j] * picked[j], b + dense[i + 1, j] * picked[j]
-            c, d = c + dense[i + 2, j] * picked[j], d + dense[i + 3, j] * picked[j]
-        for row in range(min(4, chosen.size - i)):
-            product[chosen[i + row]] += (a, b, c, d)[row]
-    for t in range(factors.size):
-        amount = 0.0
-        for j in range(v.size):
-            amount += vectors[t, j] * v[j]
-        amount *= factors[t]
-        for j in range(v.size):
-            product[j] += amount * vectors[t, j]
+@inner({"contract"})
+def _multiply(matrix: _Matrix, rank: int, v: np.ndarray, product: np.ndarray) -> None:
+    hessian, roots, scaled = matrix.hessian, matrix.roots, matrix.scratch
+    for j in range(0, v.size, LANES):
+        store(product, j, times(load(matrix.diagonal, j), load(v, j)))
+        store(scaled, j, times(load(roots, j), load(v, j)))
+    # By symmetry a row serves as a column, and those that meet a zero are skipped.
+    rows, count = matrix.rows, 0
+    for i in range(hessian.shape[0]):
+        rows[count] = i * hessian.shape[0]
+        scaled[count] = value = scaled[i]
+        count += value != 0
+    for j in range(0, hessian.shape[0], STRIDE):
+        a = b = c = d = spread(0.0)
+        for t in range(1, count, 2):
+            at, weight = rows[t - 1] + uint64(j), spread(scaled[t - 1])
+            a = plus(a, times(load(hessian, at), weight))
+            b = plus(b, times(load(hessian, at + uint64(LANES)), weight))
+            at, weight = rows[t] + uint64(j), spread(scaled[t])
+            c = plus(c, times(load(hessian, at), weight))
+            d = plus(d, times(load(hessian, at + uint64(LANES)), weight))
+        if count & 1:
+            at, weight = rows[count - 1] + uint64(j), spread(scaled[count - 1])
+            a = plus(a, times(load(hessian, at), weight))
+            b = plus(b, times(load(hessian, at + uint64(LANES)), weight))
+        for at, part in (j, plus(a, c)), (j + LANES, plus(b, d)):
+            store(product, at, plus(load(product, at), times(load(roots, at), part)))
+    for t in range(rank):
+        vector = matrix.vectors[t]
+        amount = spread(matrix.factors[t] * _dot(v, vector))
+        for j in range(0, v.size, LANES):
+            store(product, j, plus(load(product, j), times(amount, load(vector, j))))
 
 
-@compiled(VECTORISED)
+@inner(VECTORISED)
 def _minimise(
-    diagonal: np.ndarray,
-    dense: np.ndarray,
-    chosen: np.ndarray,
-    vectors: np.ndarray,
-    factors: np.ndarray,
+    matrix: _Matrix,
+    rank: int,
     inverse: np.ndarray,
-    gradient: np.ndarray,
+    slope: np.ndarray,
     low: np.ndarray,
     high: np.ndarray,
     accuracy: float,
     budget: int,
+    work: np.ndarray,
     step: np.ndarray,
 ) -> None:
     """Conjugate gradients on a face of the box, then a projected search, and again.
 
-    Bounds are released only at a face's minimiser, which rules out zigzagging.
+    Bounds are released only at a face's minimiser, which rules out zigzagging. ``work`` and
+    ``step`` start as zeros, and ``slope`` as the gradient.
     """
-    size = gradient.size
-    work = np.zeros((8, size))
-    slope, free, move, residual = work[0], work[1], work[2], work[3]
-    direction, product, trial, weighted = work[4], work[5], work[6], work[7]
-    for j in range(size):
-        slope[j], step[j] = gradient[j], 0.0
+    size, free, move, residual = slope.size, work[0], work[1], work[2]
+    direction, product, trial, weighted = work[3], work[4], work[5], work[6]
     target, release = -1.0, True
     while budget > 0:
         norm = 0.0
@@ -95,7 +110,7 @@ def _minimise(
 
         while norm > target and budget > 0:
             budget -= 1
-            _multiply(diagonal, dense, chosen, vectors, factors, direction, product)
+            _multiply(matrix, rank, direction, product)
             curvature = _dot(direction, product)
             if not curvature > 0:
                 budget = 0
@@ -107,8 +122,9 @@ def _minimise(
                 weighted[j] = free[j] * residual[j]
                 new_norm += weighted[j] * residual[j]
                 far |= abs(move[j]) > 2.0 * (high[j] - low[j])
+            ratio = new_norm / norm
             for j in range(size):
-                direction[j] = weighted[j] + new_norm / norm * direction[j]
+                direction[j] = weighted[j] + ratio * direction[j]
             norm = new_norm
             if far:
                 break
@@ -134,7 +150,7 @@ def _minimise(
                     product[j] = -residual[j] - slope[j]
                 break
             budget -= 1
-            _multiply(diagonal, dense, chosen, vectors, factors, direction, product)
+            _multiply(matrix, rank, direction, product)
             linear = _dot(slope, direction)
             if length <= safe or (linear < 0 and 0.5 * _dot(direction, product) <= -0.99 * linear):
                 break
@@ -142,6 +158,36 @@ def _minimise(
         for j in range(size):
             step[j] = trial[j]
             slope[j] += product[j]
+
+
+@inner()
+def _room(x: float, slope: float, lower: float, upper: float) -> float:
+    """How far a coordinate can move downhill."""
+    return x - lower if slope > 0 else upper - x
+
+
+@compiled()
+def unsettled(
+    x: np.ndarray,
+    gradient: np.ndarray,
+    curvature: np.ndarray,
+    lower: np.ndarray,
+    upper: np.ndarray,
+    firmly: float,
+) -> np.ndarray:
+    """The coordinates that can move, or are not pressed firmly against a bound.
+
+    That is, with at least ``firmly`` times the strongest pull on any that can move.
+    """
+    strongest, count, found = 0.0, 0, np.empty(x.size, np.intp)
+    for j in range(x.size):
+        if _room(x[j], gradient[j], lower[j], upper[j]) > 0:
+            strongest = max(strongest, gradient[j] ** 2 / (curvature[j] + 1e-140))
+    for j in range(x.size):
+        loose = gradient[j] ** 2 < firmly**2 * strongest * curvature[j] and lower[j] < upper[j]
+        found[count] = j
+        count += (loose | (_room(x[j], gradient[j], lower[j], upper[j]) > 0)) & (curvature[j] > 0)
+    return found[:count]
 
 
 @compiled(VECTORISED)
@@ -164,73 +210,65 @@ def propose(
     """The point in the box that about minimises the model at x.
 
     ``curvature`` is the Hessian's diagonal at x. ``hessian`` is an earlier Hessian in the
-    ``chosen`` coordinates, which is rescaled to that diagonal. Each row v of ``stiff`` adds
-    v v'. ``history`` is a ring of (step, change of gradient,
+    ``chosen`` coordinates, padded to a multiple of `STRIDE`, and is rescaled to that diagonal.
+    Each row v of ``stiff`` adds v v'. ``history`` is a ring of (step, change of gradient,
     diagonal there), of which the last ``n_points`` apply. ``stretch`` lengthens the step.
     """
-    size, capacity = x.size, history.shape[0]
-    work = np.empty((7, size))
-    diagonal, inverse, low, high = work[0], work[1], work[2], work[3]
-    slope, step, root = work[4], work[5], work[6]
-    padded = chosen.size + -chosen.size % 8
-    dense = np.zeros((padded + 1, padded))  # the last row is scratch
-    for j in range(size):
-        low[j], high[j], slope[j] = lower[j] - x[j], upper[j] - x[j], stretch * gradient[j]
+    capacity, proposal = history.shape[0], np.empty(x.size)
+    n_pairs, live, count = min(n_points, capacity), np.empty(x.size + 1, np.uint64), chosen.size
+    # The model leaves out what cannot move and lately did not, as most of a wide crowd.
+    for j in range(x.size):
+        proposal[j] = _room(x[j], gradient[j], lower[j], upper[j]) * abs(gradient[j])
+    for t in range(n_pairs):
+        for j in range(x.size):
+            proposal[j] += abs(history[t, 0, j])
+    for i in range(chosen.size):
+        live[i], proposal[chosen[i]] = chosen[i], 0.0
+    for j in range(x.size):
+        live[count] = j
+        count += proposal[j] > 0
+        proposal[j] = x[j]
+
+    size, rank = count + -count % STRIDE, stiff.shape[0]
+    work, vectors = np.zeros((16, size)), np.zeros((rank + 2 * n_pairs, size))
+    diagonal, inverse, low, high, slope = work[7], work[8], work[9], work[10], work[11]
+    step, roots, s, now = work[12], work[13], work[14], work[15]
+    scratch = np.empty(size), np.empty(size, np.uint64)
+    matrix = _Matrix(diagonal, hessian, roots, vectors, np.empty(len(vectors)), *scratch)
+    for i in range(count):
+        j = live[i]
+        low[i], high[i], slope[i] = lower[j] - x[j], upper[j] - x[j], stretch * gradient[j]
         # Damping in proportion to the gradient bounds the step where the loss has no curvature,
         # and vanishes at a solution.
-        damping = abs(gradient[j]) / min(16.0 * (high[j] - low[j]) + 1e-100, 16.0) + 1e-140
-        diagonal[j] = damping + curvature[j]
-        inverse[j] = 1.0 / diagonal[j]
-    for i in range(chosen.size):
-        root[i] = np.sqrt(curvature[chosen[i]] / hessian[i, i]) if hessian[i, i] > 1e-140 else 0.0
-        if root[i] > 0:
-            diagonal[chosen[i]] -= curvature[chosen[i]] * (1.0 - hessian_damping)
-    for i in range(chosen.size):
-        for j in range(chosen.size):
-            dense[i, j] = root[i] * root[j] * hessian[i, j]
-
-    n_pairs = min(n_points, capacity)
-    rank = stiff.shape[0]
-    vectors, factors = np.empty((rank + 2 * n_pairs, size)), np.empty(rank + 2 * n_pairs)
+        damping = abs(gradient[j]) / min(16.0 * (high[i] - low[i]) + 1e-100, 16.0) + 1e-140
+        now[i], diagonal[i] = curvature[j], damping + curvature[j]
+        inverse[i] = 1.0 / diagonal[i]
+        if i < chosen.size and hessian[i, i] > 1e-140:
+            roots[i] = np.sqrt(now[i] / hessian[i, i])
+            diagonal[i] = damping + now[i] * hessian_damping
     for t in range(rank):
-        factors[t] = 1.0
-        for j in range(size):
-            vectors[t, j] = stiff[t, j]
+        matrix.factors[t] = 1.0
+        for i in range(count):
+            vectors[t, i] = stiff[t, live[i]]
     for t in range(n_points - n_pairs, n_points):
-        s, y, then = history[t % capacity, 0], history[t % capacity, 1], history[t % capacity, 2]
-        pushed, change = vectors[rank], vectors[rank + 1]
-        _multiply(diagonal, dense, chosen, vectors, factors[:rank], s, pushed)
+        secant, pushed, change = history[t % capacity], vectors[rank], vectors[rank + 1]
         # Curvature drifts as the weights grow, so bring the old secant to today's level.
-        now = past = 0.0
-        for j in range(size):
-            now += curvature[j] * s[j] * s[j]
-            past += then[j] * s[j] * s[j]
-        drift = now / past if past > 0 else 1.0
-        for j in range(size):
-            change[j] = drift * y[j]
+        today = past = 0.0
+        for i in range(count):
+            s[i], change[i] = secant[0, live[i]], secant[1, live[i]]
+            today, past = today + now[i] * s[i] * s[i], past + secant[2, live[i]] * s[i] * s[i]
+        _multiply(matrix, rank, s, pushed)
         predicted, observed = _dot(s, pushed), _dot(s, change)
-        if predicted > 1e-280 and observed > 1e-10 * predicted:
-            factors[rank], factors[rank + 1] = -1.0 / predicted, 1.0 / observed
+        drift = today / past if past > 0 else 1.0
+        if predicted > 1e-280 and drift * observed > 1e-10 * predicted:
+            matrix.factors[rank], matrix.factors[rank + 1] = -1.0 / predicted, drift / observed
             rank += 2
 
-    _minimise(
-        diagonal,
-        dense,
-        chosen,
-        vectors,
-        factors[:rank],
-        inverse,
-        slope,
-        low,
-        high,
-        accuracy,
-        budget,
-        step,
-    )
-    proposal = np.empty(size)
-    for j in range(size):
-        inside = min(max(x[j] + step[j], lower[j]), upper[j])
-        proposal[j] = lower[j] if step[j] <= low[j] else upper[j] if step[j] >= high[j] else inside
+    _minimise(matrix, rank, inverse, slope, low, high, accuracy, budget, work, step)
+    for i in range(count):
+        j = live[i]
+        inside = min(max(x[j] + step[i], lower[j]), upper[j])
+        proposal[j] = lower[j] if step[i] <= low[i] else upper[j] if step[i] >= high[i] else inside
     return proposal
 
 

@@ -3,6 +3,9 @@
 A block's scores lie class by class, so that the softmax runs along the cases. Under the identity
 table a vote is a *point*: it adds its weight to one score, and reads one residual back. Members
 who give whole vectors, and regions, are the work of `vectors`, and are compiled only if present.
+
+When every expert votes on every case, most votes are right. The pass then reads only the *misses*:
+it counts everyone for the label, and a miss moves a weight from there to the answer given.
 """
 
 from typing import NamedTuple
@@ -29,21 +32,21 @@ class Sizes(NamedTuple):
     n_regions: int
     scale: float
     direct: bool  # the votes are points, and there is one region
+    n_voters: int  # if only misses are listed, the number of experts; or else 0
 
 
 @inner()
-def start_scores(sizes: Sizes, x: np.ndarray, count: int, scores: np.ndarray) -> None:
-    """Set a flat (classes, PITCH) to the intercepts, which are 0 unless x has them."""
+def add_intercepts(sizes: Sizes, x: np.ndarray, count: int, scores: np.ndarray) -> None:
+    """To a flat (classes, PITCH) of scores. They are 0 unless x has them."""
     n_weights = sizes.n_regions * sizes.n_members
-    for c in range(sizes.n_classes):
-        intercept = x[n_weights + c - 1] if c > 0 and x.size > n_weights else 0.0
-        row = scores[c * PITCH :]
-        for t in range(uint64(count)):
-            row[t] = intercept
+    for c in range(1, 1 + x.size - n_weights):
+        intercept, row = x[n_weights + c - 1], scores[c * PITCH :]
+        for t in range(count):
+            row[t] += intercept
 
 
 @inner()
-def add_points(
+def _add_points(
     sizes: Sizes,
     listed: Listed,
     weights: np.ndarray,
@@ -65,6 +68,44 @@ def add_points(
     for t in range(count):
         for e in range(firsts[t] + shortest, starts[cases[t] + uint64(1)]):
             scores[(entries[e] & mask) * pitch + t] += weights[entries[e] >> bits]
+
+
+@inner()
+def _add_hits(
+    n_classes: int, everyone: float, count: int, scores: np.ndarray, per_case: np.ndarray
+) -> None:
+    """Give each label the weight of those who did not miss."""
+    left = per_case[_TOTAL]
+    for t in range(count):
+        left[t] = everyone
+    for c in range(n_classes):
+        row = scores[c * PITCH :]
+        for t in range(count):
+            left[t] -= row[t]
+    for t in range(uint64(count)):
+        scores[uint64(per_case[_LABEL, t]) * uint64(PITCH) + t] += left[t]
+
+
+@inner()
+def _scatter_misses(
+    sizes: Sizes,
+    listed: Listed,
+    cases: np.ndarray,
+    labels: np.ndarray,
+    pairs: np.ndarray,
+    tally: np.ndarray,
+) -> tuple[float, float]:
+    """Add what each miss changes, and return the derivatives of an expert who never misses."""
+    starts, entries, pitch, one = listed.starts, listed.entries, uint64(2 * PITCH), uint64(1)
+    bits, mask, slopes, bends = uint64(sizes.bits), uint64((1 << sizes.bits) - 1), 0.0, 0.0
+    for t in range(cases.size):
+        own, hit = pairs[2 * t :], uint64(labels[cases[t]]) * pitch
+        slope, bend = own[hit], own[hit + one]
+        slopes, bends = slopes + slope, bends + bend
+        for e in range(starts[cases[t]], starts[cases[t] + one]):
+            at = (entries[e] & mask) * pitch
+            add_pair(tally, entries[e] >> bits, own[at] - slope, own[at + one] - bend)
+    return slopes, bends
 
 
 @inner()
@@ -194,6 +235,9 @@ def sweep(
         return passes.wait(counters, bell, leads, n_chunks)
     weights = np.empty((k + -k % lanes_of(gate)) * m)
     lay_out(gate, x, k, m, sizes.scale, weights)
+    everyone = 0.0
+    for j in range(sizes.n_voters):
+        everyone += weights[j]
     tally, values, indices = (
         np.empty(2 * weights.size),
         np.zeros((5, BLOCK)),
@@ -208,15 +252,22 @@ def sweep(
         if chunk >= n_chunks:
             break
         passes.clear(tally)
+        slope = bend = 0.0
         for window in range(beginning, end, WINDOW * stride):
             for start in range(window, min(window + WINDOW, end), BLOCK):
                 count = min(BLOCK, end - start)
                 cases = indices[0, :count]
                 for t in range(count):
                     cases[t] = case_in_turn(listed, start + t)
-                start_scores(sizes, x, count, scores)
+                if mode != SCORE:
+                    for t in range(uint64(count)):
+                        values[_LABEL, t], values[_WEIGHT, t] = labels[cases[t]], q[cases[t]]
+                passes.clear(scores)
                 if gate is None and sizes.direct:
-                    add_points(sizes, listed, weights, cases, indices[1], scores)
+                    _add_points(sizes, listed, weights, cases, indices[1], scores)
+                    if sizes.n_voters:
+                        _add_hits(n_classes, everyone, count, scores, values)
+                add_intercepts(sizes, x, count, scores)
                 if others is not None:
                     vectors.enlist(
                         sizes, listed, others, gate, weights, cases, not sizes.direct, lists
@@ -224,9 +275,7 @@ def sweep(
                     vectors.gather(n_classes, others, lists, cases, mode != GRAM, scores)
                 if mode != SCORE:
                     for t in range(uint64(count)):
-                        label = values[_LABEL, t] = labels[cases[t]]
-                        values[_WEIGHT, t] = q[cases[t]]
-                        values[_LOSS, t] = scores[uint64(label * PITCH) + t]
+                        values[_LOSS, t] = scores[uint64(labels[cases[t]] * PITCH) + t]
                     if mode == GRAM:
                         _centre(n_classes, count, scores, values)
                     else:
@@ -237,12 +286,17 @@ def sweep(
                     _report(n_classes, mode, cases, scores, pairs, values[_LOSS], per_case)
                 if mode < GRADIENT:
                     continue
-                if gate is None and sizes.direct:
+                if gate is None and sizes.n_voters:
+                    more = _scatter_misses(sizes, listed, cases, labels, pairs, tally)
+                    slope, bend = slope + more[0], bend + more[1]
+                elif gate is None and sizes.direct:
                     _scatter_points(sizes, listed, cases, pairs, tally)
                 if others is not None:
                     vectors.transpose(n_classes, count, scores, lists)
                     vectors.differentiate(others, lists, cases, labels, q, pairs)
                     vectors.scatter(gate, weights, m, lists, cases, tally, per_visit)
+        for j in range(sizes.n_voters):
+            tally[2 * j], tally[2 * j + 1] = tally[2 * j] + slope, max(tally[2 * j + 1] + bend, 0.0)
         read_out(gate, tally, k, m, sums[chunk])
         passes.deliver(counters)
     return passes.wait(counters, bell, leads, n_chunks)

@@ -1,7 +1,7 @@
 """The Hessian of the many-class log-loss, over chosen cases and parameters.
 
 Its entry for two parameters is the covariance of their vectors under each case's probabilities.
-An intercept's vector is a point, like a vote's under the identity table.
+An intercept's vector is a point, so a parameter's entries with all the intercepts form one vector.
 """
 
 import numpy as np
@@ -11,9 +11,9 @@ from . import vectors
 from .compiler import compiled
 from .listed import Listed
 from .machine import LANES, inner, load, minus, plus, spread, store, times, total
-from .passes import slots_of, symmetrise
+from .passes import clear, slots_of, symmetrise
 from .regions import Gate, lanes_of, lay_out
-from .softmax import Sizes, normalise, start_scores
+from .softmax import Sizes, add_intercepts, normalise
 from .vectors import BLOCK, PITCH, Lists, Vectors
 
 _SLOT, _ROW = range(2)
@@ -51,40 +51,73 @@ def _pick(
 
 
 @inner({"contract"})
-def _add_case(
-    table: np.ndarray,
+def _dot(vector: np.ndarray, table: np.ndarray, row: int) -> float:
+    sums, c = times(load(vector, 0), load(table, row)), uint64(LANES)
+    while c < uint64(vector.size):
+        sums = plus(sums, times(load(vector, c), load(table, row + c)))
+        c += uint64(LANES)
+    return total(sums)
+
+
+@inner({"contract"})
+def _add_scaled(target: np.ndarray, factor: float, source: np.ndarray, end: int) -> None:
+    c = uint64(0)
+    while c < end:
+        store(target, c, plus(load(target, c), times(spread(factor), load(source, c))))
+        c += uint64(LANES)
+
+
+@inner({"contract"})
+def _add_points(
     shares: np.ndarray,
     weight: float,
     picked: np.ndarray,
     values: np.ndarray,
     n_points: int,
-    count: int,
-    centred: np.ndarray,
+    by_class: np.ndarray,
     gram: np.ndarray,
 ) -> None:
-    """Add each pair's covariance once, in the row of the later one. The points come first."""
+    """Add each pair's covariance once, in the row of the later one. The points come first.
+
+    ``by_class`` gets the covariances with the intercepts: a row per slot, then one per class.
+    """
     slots, rows, factors, means = picked[_SLOT], picked[_ROW], values[_FACTOR], values[_MEAN]
-    width, lanes, one = uint64(shares.size), uint64(LANES), uint64(1)
+    width, n_slots, one = uint64(shares.size), uint64(gram.shape[0]), uint64(1)
+    for c in range(one, uint64(by_class.shape[0]) - n_slots):
+        _add_scaled(by_class[n_slots + c], -weight * shares[c], shares, c + one)
+    _add_scaled(by_class[n_slots], weight, shares, width)  # the diagonal's other term
     for a in range(n_points):
         means[a] = factors[a] * shares[rows[a]]
         target, own, answer = gram[slots[a]], weight * means[a], rows[a]
+        _add_scaled(by_class[slots[a]], -own, shares, width)
+        by_class[slots[a], answer] += own
         for b in range(a + one):
             target[slots[b]] += own * (factors[b] * np.float64(rows[b] == answer) - means[b])
+
+
+@inner({"contract"})
+def _add_vectors(
+    table: np.ndarray,
+    shares: np.ndarray,
+    weight: float,
+    picked: np.ndarray,
+    factors: np.ndarray,
+    n_points: int,
+    count: int,
+    centred: np.ndarray,
+    by_class: np.ndarray,
+    gram: np.ndarray,
+) -> None:
+    """The same for the rest."""
+    slots, rows, width, lanes = picked[_SLOT], picked[_ROW], uint64(shares.size), uint64(LANES)
     for a in range(n_points, count):
-        # centred_c = weight * factor * p_c (u_c - mean u)
-        sums = spread(0.0)
+        own, target, factor = table[rows[a] :], gram[slots[a]], spread(weight * factors[a])
+        mean = spread(_dot(shares, table, rows[a]))
         for c in range(uint64(0), width, lanes):
-            sums = plus(sums, times(load(shares, c), load(table, rows[a] + c)))
-        mean, factor, target = spread(total(sums)), spread(weight * factors[a]), gram[slots[a]]
-        for c in range(uint64(0), width, lanes):
-            away = minus(load(table, rows[a] + c), mean)
-            store(centred, c, times(times(factor, load(shares, c)), away))
-        leading = load(centred, 0)
-        for b in range(n_points, a + one):
-            sums, c = times(leading, load(table, rows[b])), lanes
-            while c < width:
-                sums, c = plus(sums, times(load(centred, c), load(table, rows[b] + c))), c + lanes
-            target[slots[b]] += factors[b] * total(sums)
+            store(centred, c, times(times(factor, load(shares, c)), minus(load(own, c), mean)))
+        _add_scaled(by_class[slots[a]], 1.0, centred, width)
+        for b in range(n_points, a + uint64(1)):
+            target[slots[b]] += factors[b] * _dot(centred, table, rows[b])
         for b in range(n_points):
             target[slots[b]] += factors[b] * centred[rows[b]]
 
@@ -103,36 +136,38 @@ def gram(
 ) -> np.ndarray:
     """The sum of these cases' Hessians at x, with weights q."""
     n_classes, k, m, size = sizes.n_classes, sizes.n_regions, sizes.n_members, chosen.size
-    weights, lists = (
-        np.empty((k + -k % lanes_of(gate)) * m),
-        vectors.new_lists(others, listed, n_classes),
-    )
+    weights = np.empty((k + -k % lanes_of(gate)) * m)
+    lists = vectors.new_lists(others, listed, n_classes)
     lay_out(gate, x, k, m, sizes.scale, weights)
     slot_of, scores = slots_of(chosen, k * m + n_classes - 1), np.empty(n_classes * PITCH)
     picked, values = np.empty((2, size + 1), np.uint64), np.empty((2, size + 1))
-    sums, per_case, centred = (
-        np.zeros((size, size)),
-        np.zeros((5, BLOCK)),
-        np.empty(n_classes + LANES),
-    )
-    n_intercepts = uint64(0)
-    for c in range(1, n_classes):
-        slot = picked[_SLOT, n_intercepts] = slot_of[k * m + c - 1]
-        picked[_ROW, n_intercepts], values[_FACTOR, n_intercepts] = c, 1.0
-        n_intercepts += uint64(slot < uint64(size))
+    sums, per_case = np.zeros((size, size)), np.zeros((5, BLOCK))
+    centred = np.empty(lists.by_case.shape[1])
+    by_class = np.zeros((size + n_classes, centred.size))
     for start in range(0, cases.size, BLOCK):
         block = cases[start : start + BLOCK]
-        start_scores(sizes, x, block.size, scores)
+        clear(scores)
+        add_intercepts(sizes, x, block.size, scores)
         vectors.enlist(sizes, listed, others, gate, weights, block, True, lists)
         vectors.gather(n_classes, others, lists, block, with_offset, scores)
         normalise(n_classes, block.size, scores, per_case)
         vectors.transpose(n_classes, block.size, scores, lists)
         for t in range(block.size):
             case, factors, shares = block[t], values[_FACTOR], lists.by_case[t]
-            points = _pick(sizes, gate, lists, case, 2 * t, slot_of, picked, factors, n_intercepts)
+            points = _pick(sizes, gate, lists, case, 2 * t, slot_of, picked, factors, uint64(0))
             count = _pick(sizes, gate, lists, case, 2 * t + 1, slot_of, picked, factors, points)
-            _add_case(
-                others.table, shares, q[start + t], picked, values, points, count, centred, sums
-            )
+            _add_points(shares, q[start + t], picked, values, points, by_class, sums)
+            _add_vectors(
+                others.table, shares, q[start + t], picked, factors, points, count, centred,
+                by_class, sums,
+            )  # fmt: skip
+    for c in range(1, n_classes):
+        own = np.int64(slot_of[k * m + c - 1])
+        if own < size:
+            sums[own, own] = by_class[size, c]
+            for slot in range(size):
+                other = chosen[slot] - k * m + 1
+                if other <= c:
+                    sums[own, slot] += by_class[slot, c] if other < 1 else by_class[size + c, other]
     symmetrise(sums)
     return sums

@@ -4,6 +4,9 @@ Each step minimises a quadratic model over the box. The model starts as the Hess
 which the pass over the votes gives almost free, corrected by the last few secants (BFGS). When
 progress is slow enough, a Hessian from a sample of the cases is added for the weights that are not
 settled at a bound, and each later one uses a larger sample. That ends as Newton's method.
+
+Most experts of a large panel end with no weight. Once that shows, the solve goes on without their
+votes, and a pass over all the votes then certifies it or brings some back.
 """
 
 import math
@@ -14,16 +17,18 @@ import numpy as np
 
 from ..core.checks import Floats, Indices
 from ..core.objective import Objective, Point, rounding
-from ..kernels.quadratic import propose, record
+from ..kernels.quadratic import STRIDE, propose, record, unsettled
 
 _SECANTS = 8
 _MODEL_ACCURACY = 0.03
 _MODEL_PRODUCTS = 30  # the matrix products that minimising the first model may take
-_CASES_PER_WEIGHT = 60  # in the first Hessian's sample
-_PRICE_AT_START = 2.5  # in evaluations; a Hessian this cheap is bought before the first step
-_STEPS_BETWEEN_HESSIANS = 4
-_ROUGH_STEPS = 7
-_WIDE = 4000
+_CASES_PER_WEIGHT = 30  # in the first Hessian's sample
+_PRICE_AT_START = 1.5  # in evaluations; a Hessian this cheap is bought before the first step
+_STEPS_BETWEEN_HESSIANS = 3
+_ROUGH_STEPS = 8
+_FIRMLY = 0.6  # pressed against a bound: see `unsettled`
+_NARROW_STEPS = 25
+_MOST_NARROWINGS = 4
 _MAX_BACKTRACKS = 60
 _PATIENCE = 40
 # Below this loss few cases carry any curvature, and a sample of them misleads.
@@ -43,30 +48,12 @@ class _Model:
         self.stiff = objective.stiff_directions(point.x)
 
     def minimiser(self, point: Point, stretch: float) -> Floats:
-        lower, upper = self.objective.box[:2]
-        arrays = [point.x, point.gradient, point.diagonal, lower, upper, self.stiff, self.secants]
-        chosen, live = self.chosen, self._live(point) if point.x.size > _WIDE else None
-        if live is not None:
-            arrays, chosen = [a.take(live, axis=-1) for a in arrays], np.searchsorted(live, chosen)
-        settings = self.damping, stretch, _MODEL_ACCURACY, self.products
-        proposal = propose(*arrays, self.n_secants, self.hessian, chosen, *settings)
-        if live is None:
-            return proposal
-        x = point.x.copy()
-        x[live] = proposal
-        return x
-
-    def _room(self, point: Point) -> Floats:
-        """How far each coordinate can move downhill."""
-        lower, upper = self.objective.box[:2]
-        return np.where(point.gradient > 0, point.x - lower, upper - point.x)
-
-    def _live(self, point: Point) -> Indices | None:
-        """The coordinates that can move or lately did, if few do, as in a wide crowd."""
-        live = (self._room(point) > 0) & (point.gradient != 0)
-        live |= self.secants[: self.n_secants, 0].any(axis=0)
-        live[self.chosen] = True
-        return np.flatnonzero(live) if live.mean() < 0.5 else None
+        lower, upper, _ = self.objective.box
+        return propose(
+            point.x, point.gradient, point.diagonal, lower, upper, self.stiff, self.secants,
+            self.n_secants, self.hessian, self.chosen, self.damping, stretch, _MODEL_ACCURACY,
+            self.products,
+        )  # fmt: skip
 
     def learn(self, point: Point, trial: Point) -> tuple[float, float]:
         slot = self.secants[self.n_secants % _SECANTS]
@@ -75,23 +62,18 @@ class _Model:
             point.x, point.gradient, point.diagonal, trial.x, trial.gradient, trial.diagonal, slot
         )
 
-    def unsettled(self, point: Point) -> Indices:
-        """The coordinates that are off their bounds, or not pressed firmly against them."""
-        room = self._room(point)
-        pull = np.abs(point.gradient) / np.sqrt(point.diagonal + 1e-140)
-        loose = (room > 0) | (pull < 0.3 * (pull * (room > 0)).max())
-        return np.flatnonzero(loose & (point.diagonal > 0))
-
     def buy_hessian(self, point: Point, budget: float) -> bool:
         """Replace the Hessian, if that costs at most ``budget`` evaluations."""
-        chosen = self.unsettled(point)
+        chosen = _unsettled(self.objective, point)
         n_cases, cost = self.objective.n_cases, self.objective.hessian_cost
         sample = min(self.cases_per_weight * (chosen.size + 10), n_cases)
         if cost(chosen.size, sample) > budget:
             return False
-        while sample < n_cases and cost(chosen.size, 2 * sample) < 1:
+        while sample < n_cases and cost(chosen.size, 2 * sample) < 0.5:
             sample = min(2 * sample, n_cases)
-        self.hessian, self.chosen = self.objective.sampled_hessian(point.x, chosen, sample), chosen
+        size = chosen.size
+        self.hessian, self.chosen = np.zeros((size + -size % STRIDE,) * 2), chosen
+        self.hessian[:size, :size] = self.objective.sampled_hessian(point.x, chosen, sample)
         exact = sample == self.objective.n_cases
         self.damping = 1e-13 if exact else 0.02 * chosen.size / sample
         self.n_secants, self.stiff = 0, self.objective.stiff_directions(point.x)
@@ -111,35 +93,61 @@ def iterates(
     if rough is not None:
         for point in islice(iterates(rough, start, 1e-2), _ROUGH_STEPS):
             start = point.x
-            if point.shortfall <= point.value or point.value < _NEARLY_SEPARABLE:
+            if point.shortfall <= point.value / 2 or point.value < _NEARLY_SEPARABLE:
                 break
     point = objective.at(start)
     yield point
-    model = _Model(objective, point)
-    if point.value >= _NEARLY_SEPARABLE:
-        model.buy_hessian(point, _PRICE_AT_START)
+    yield from _steps(objective, point, tol)
+
+
+def _steps(objective: Objective, point: Point, tol: float) -> Iterator[Point]:
+    model, narrowings = _Model(objective, point), _MOST_NARROWINGS * objective.may_narrow
+    budget = _PRICE_AT_START if point.value >= _NEARLY_SEPARABLE else 0.0
     stretch, gaps = 1.0, [point.shortfall]
     best_gap, best_value, idle = point.shortfall, point.value, 0
     while idle < _PATIENCE:
-        trial, end_slope = _search(model, point, stretch)
-        if trial is None:
-            if not model.n_secants and not model.chosen.size and stretch == 1:
-                return
-            model, stretch, idle = _Model(objective, point), 1.0, idle + 10
-            continue
-        # The model's step is too short where f is linear, and on separable data's exponential tail.
-        too_short = end_slope > (0.3 if trial.value < point.value / 2 else 0.8)
-        stretch = min(2 * stretch, 1e6) if too_short else 1.0
+        trial = _solve_narrowly(objective, point, tol) if narrowings else None
+        if trial is not None:
+            narrowings -= 1
+        else:
+            if budget > 1 and model.buy_hessian(point, budget):
+                gaps = [point.shortfall]
+            trial, end_slope = _search(model, point, stretch)
+            if trial is None:
+                if not model.n_secants and not model.chosen.size and stretch == 1:
+                    return
+                model, stretch, budget, idle = _Model(objective, point), 1.0, 0.0, idle + 10
+                continue
+            # The step is too short where f is linear, and on separable data's exponential tail.
+            too_short = end_slope > (0.3 if trial.value < point.value / 2 else 0.8)
+            stretch = min(2 * stretch, 1e6) if too_short else 1.0
         point = trial
         yield point
-        progressed = point.shortfall < best_gap or point.value < best_value - 1e-3 * rounding(
-            best_value
-        )
-        best_gap, best_value = min(best_gap, point.shortfall), min(best_value, point.value)
+        gap, value = point.shortfall, point.value
+        progressed = gap < best_gap or value < best_value - 1e-3 * rounding(best_value)
+        best_gap, best_value = min(best_gap, gap), min(best_value, value)
         idle = 0 if progressed else idle + 1
-        gaps.append(min(gaps[-1], point.shortfall))
-        if (budget := _worth_of_hessian(gaps, tol)) > 1 and model.buy_hessian(point, budget):
-            gaps = [point.shortfall]
+        gaps.append(min(gaps[-1], gap))
+        budget = _worth_of_hessian(gaps, tol)
+
+
+def _unsettled(objective: Objective, point: Point) -> Indices:
+    lower, upper, _ = objective.box
+    return unsettled(point.x, point.gradient, point.diagonal, lower, upper, _FIRMLY)
+
+
+def _solve_narrowly(objective: Objective, point: Point, tol: float) -> Point | None:
+    """Cheap steps that count as one, if few coordinates are in play and the end is not near."""
+    if point.shortfall < 30 * tol:
+        return None
+    narrow = objective.narrowed(point, _unsettled(objective, point))
+    if narrow is None:
+        return None
+    last = point
+    for last in islice(_steps(narrow, point, tol), _NARROW_STEPS):
+        if last.shortfall <= 0.9 * tol:
+            break
+    return objective.at(last.x)
 
 
 def _search(model: _Model, point: Point, stretch: float) -> tuple[Point | None, float]:
@@ -171,7 +179,7 @@ def _search(model: _Model, point: Point, stretch: float) -> tuple[Point | None, 
 def _worth_of_hessian(gaps: list[float], tol: float) -> float:
     """The steps that a new Hessian should save, but not many more than have been spent without."""
     spent = len(gaps) - 1
-    if spent < _STEPS_BETWEEN_HESSIANS:
+    if spent < _STEPS_BETWEEN_HESSIANS or not gaps[-1]:
         return 0.0
     window = min(spent, 3 + spent // 4)
     rate = math.log(gaps[-1 - window] / gaps[-1]) / window + 1e-9

@@ -35,16 +35,11 @@ def fit_budget(problem: Problem, size: int) -> tuple[Deferrer, Result]:
     certificate covers the weights for that ranking, not the choice among all committees.
     """
     full = Deferrer.of(problem, _solve_from_pooled(problem))
+    own, typical = skills(problem)
     fits = []
-    for ranked in rankings(problem, full):
+    for ranked in replace(full, priority=own, pooled_priority=typical), full:
         asked = best_committee(ranked, size, problem.votes, problem.membership)
         limited = problem.replace(votes=asked.restrict(problem.votes))
         fits.append((_solve_from_pooled(limited), limited, ranked))
     result, limited, ranked = min(fits, key=lambda fitted: fitted[0].objective)
     return Deferrer.of(limited, result).ranked_as(ranked), result
-
-
-def rankings(problem: Problem, full: Deferrer) -> tuple[Deferrer, Deferrer]:
-    """``full`` with each expert's own record as their priority, and ``full`` as it is."""
-    own, typical = skills(problem)
-    return replace(full, priority=own, pooled_priority=typical), full

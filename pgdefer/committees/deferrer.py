@@ -19,7 +19,7 @@ from ..solvers.result import Result
 from .pooling import pooled_fit
 
 
-def pick_experts(table: np.ndarray, experts: Indices, newcomer: Any) -> Any:
+def _pick_experts(table: np.ndarray, experts: Indices, newcomer: Any) -> Any:
     """``table[:, experts]``, with ``newcomer`` wherever the index is -1."""
     picked = np.full((len(table), experts.size, *table.shape[2:]), newcomer, table.dtype)
     picked[:, experts >= 0] = table[:, experts[experts >= 0]]
@@ -152,15 +152,15 @@ class Deferrer:
     def select(self, experts: Indices) -> "Deferrer":
         """The deferrer for a new list of experts: each an index of a present one, or -1 if new."""
         experts = checks.as_indices(np.add(experts, 1), "experts + 1", self.n_experts + 1) - 1
-        own = pick_experts(self.weights, experts, self.pooled)
+        own = _pick_experts(self.weights, experts, self.pooled)
         evidence = self.evidence
         if evidence is not None:
-            evidence = pick_experts(evidence[None], experts, self.pooled_evidence)[0]
+            evidence = _pick_experts(evidence[None], experts, self.pooled_evidence)[0]
         return replace(
             self,
             evidence=evidence,
             weights=np.hstack([own, self.weights[:, self.n_experts :]]),
-            priority=pick_experts(self.priority, experts, self.pooled_priority),
+            priority=_pick_experts(self.priority, experts, self.pooled_priority),
         )
 
     def add_experts(self, count: int = 1) -> "Deferrer":

@@ -16,26 +16,19 @@ PRIOR_VOTES = 10
 
 class Pooled(NamedTuple):
     shared: float
-    classifier: Floats  # the weights of the signals and the classifier, if any
-
-    def weights(self, shape: Floats) -> Floats:
-        """Each member's weight, if the experts share theirs in these proportions."""
-        return np.append(self.shared * shape, self.classifier)
+    others: Floats  # the weights of the signals and the classifier, if any
 
 
 def pooled_prior(problem: Problem) -> Floats:
     """(m,) weights for a ridge to pull toward: one shared by all experts, then the others'."""
-    return pooled_fit(problem).weights(np.ones(problem.votes.shape[1]))
+    shared, others = pooled_fit(problem)
+    return np.append(np.full(problem.votes.shape[1], shared), others)
 
 
-def pooled_fit(problem: Problem, tallies: Floats | None = None) -> Pooled:
-    """The best fit in which all experts share one weight. Regions, costs and ridge play no part.
-
-    ``tallies`` replaces each case's sum of coded votes, for experts who share it unequally.
-    """
+def pooled_fit(problem: Problem) -> Pooled:
+    """The best fit with one weight for all the experts. Regions, costs and ridge play no part."""
     n, most = problem.n_cases, max(problem.votes.most_per_case, 1)
-    if tallies is None:
-        tallies = coded_sums(problem.votes, problem.coder)
+    tallies = coded_sums(problem.votes, problem.coder)
     # The mean of the coded votes acts as one signal, on a scale that restores their sum.
     signals = np.stack([tallies, *problem.members.others(problem.coder)], axis=1) / most
     if problem.n_classes == 2:
@@ -49,14 +42,14 @@ def pooled_fit(problem: Problem, tallies: Floats | None = None) -> Pooled:
         sample_weight=problem.sample_weight,
         offset=problem.offset + (problem.fixed_intercept or 0.0),
         # As much as one case's worth of doubt, so that separable data gives a moderate weight.
-        ridge=1 / effective_size(problem),
+        ridge=1 / _effective_size(problem),
     )
     weights = solve_quietly(merged).weights[0]
     return Pooled(float(weights[0]), weights[1:])
 
 
-def records(problem: Problem) -> tuple[Floats, Floats]:
-    """How many votes were right, and how many were cast: each (labels, regions, experts).
+def _records(problem: Problem) -> tuple[Floats, Floats]:
+    """How many votes were right, and how many were cast: each (regions, experts).
 
     A soft vote is partly right. Weighted cases count so that they sum to the effective sample size.
     """
@@ -66,17 +59,15 @@ def records(problem: Problem) -> tuple[Floats, Floats]:
     case, expert, vote = problem.votes.triples()
     right = problem.coder.rightness(expert, vote, labels[case])
     phi = csr_array(np.ones((n, 1))) if k == 1 else problem.membership
-    counts = (problem.sample_weight * effective_size(problem))[case]
-    places = case, labels[case] * n_experts + expert
-    sums = [
-        (phi.T @ csr_array((counts * share, places), (n, problem.n_classes * n_experts))).toarray()
+    counts = (problem.sample_weight * _effective_size(problem))[case]
+    right, seen = (
+        (phi.T @ csr_array((counts * share, (case, expert)), (n, n_experts))).toarray()
         for share in (right, 1.0)
-    ]
-    right, seen = np.reshape(sums, (2, k, problem.n_classes, n_experts)).transpose(0, 2, 1, 3)
+    )
     return right, seen
 
 
-def effective_size(problem: Problem) -> float:
+def _effective_size(problem: Problem) -> float:
     """The number of equally weighted cases that would be as informative."""
     return float(1 / np.sum(problem.sample_weight**2))
 
@@ -87,7 +78,7 @@ def skills(problem: Problem) -> tuple[Floats, float]:
     It is the log-odds of their being right to their giving any one wrong answer, over the scale.
     Accuracy in a region is shrunk toward the expert's own, and that toward the crowd's.
     """
-    right, seen = (counts.sum(axis=0) for counts in records(problem))
+    right, seen = _records(problem)
     crowd = (right.sum() + 1) / (seen.sum() + 2)
     overall = (right.sum(axis=0) + PRIOR_VOTES * crowd) / (seen.sum(axis=0) + PRIOR_VOTES)
     local = (

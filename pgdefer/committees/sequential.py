@@ -81,7 +81,7 @@ def ask_in_turn(
         if not cases.size:
             break
         experts = pairs.expert[position]
-        if recorded is None:
+        if callable(votes):
             answers = checks.as_numbers(votes(cases.copy(), experts.copy()), "the answers")
             checks.check_length(answers, "the answers", cases.size, per="question")
             check_votes(answers[answers == answers], "the answers", n_classes)

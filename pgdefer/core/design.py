@@ -276,9 +276,12 @@ class _ManyClasses(Design):
     ) -> Floats:
         sizes, listed, gate = self._sizes, self._listed, self._members.membership.gate
         given = (x, True) if x.size else (np.zeros(self.n_weights), False)
-        return softmax_gram.gram(
+        gram = softmax_gram.gram(
             sizes, listed, self._vectors, gate, *given, cases.view(np.uint64), q, chosen
         )
+        # Where one class is all but certain, rounding is all that is left of a covariance.
+        gram.flat[:: chosen.size + 1] += 4e-16 * max(self.scale**2, 1) * q.sum()
+        return gram
 
     def _bounding_gram(self, q: Floats, size: int) -> Floats:
         # Equal probabilities, which an empty x stands for, give the Hessian (I - 11' / C) / C.

@@ -57,7 +57,9 @@ class Members(NamedTuple):
 
     def others(self, coding: Coding) -> list[Floats]:
         """u for each member after the experts."""
-        signals = [] if self.signals is None else coding.of_vectors(self.signals.swapaxes(0, 1))
+        signals: Any = (
+            [] if self.signals is None else coding.of_vectors(self.signals.swapaxes(0, 1))
+        )
         return [*signals] + (
             [] if self.classifier is None else [coding.of_classifier(self.classifier)]
         )

@@ -356,7 +356,8 @@ class Problem(ConvexObjective):
         per_case = np.empty((2, *self._design.per_case_shape))
         gate = self._members.membership.gate
         by_visit = np.empty(0 if gate is None else gate.shares.size)
-        return Derivatives(self.at(x, per_case.reshape(2, -1), by_visit), *per_case, by_visit)
+        point = self.at(x, per_case.reshape(2, -1), by_visit)
+        return Derivatives(point, per_case[0], per_case[1], by_visit)
 
     def _sweep(self, x: Floats, mode: int, stride: int, *outputs: Floats) -> Floats:
         return self._design.sweep(self._q, x, self._b, mode, stride, *outputs)

@@ -3,10 +3,21 @@
 from typing import NamedTuple
 
 import numpy as np
-from numba import uint64
 
 from .compiler import VECTORISED
-from .machine import LANES, add_lanes, add_pair, inner, load, plus, prefetch, spread, store, times
+from .machine import (
+    LANES,
+    add_lanes,
+    add_pair,
+    inner,
+    load,
+    plus,
+    prefetch,
+    spread,
+    store,
+    times,
+    uint64,
+)
 from .passes import WINDOW
 from .regions import Gate, lanes_of
 

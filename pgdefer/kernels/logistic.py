@@ -7,7 +7,6 @@ The arithmetic is all float64.
 from typing import NamedTuple
 
 import numpy as np
-from numba import uint64
 
 from . import listed as by_entry
 from . import packed as by_code
@@ -15,7 +14,19 @@ from . import passes
 from .compiler import VECTORISED, compiled
 from .elementary import exp_below_zero, twice_atanh
 from .listed import Listed
-from .machine import LANES, add_lanes, add_pair, inner, load, plus, spread, store, times, total
+from .machine import (
+    LANES,
+    add_lanes,
+    add_pair,
+    inner,
+    load,
+    plus,
+    spread,
+    store,
+    times,
+    total,
+    uint64,
+)
 from .packed import Packed
 from .passes import CURVATURE, GRADIENT, GRAM, LOSS, RESIDUAL, SCORE, WINDOW
 from .regions import Gate, lanes_of, lay_out, read_out

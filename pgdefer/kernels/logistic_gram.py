@@ -5,12 +5,11 @@ threads spin for a while after each call, and take a core from the passes that f
 """
 
 import numpy as np
-from numba import uint64
 
 from .compiler import compiled
 from .listed import Listed
 from .logistic import Cases
-from .machine import LANES, inner, load, plus, spread, times, total
+from .machine import LANES, inner, load, plus, spread, times, total, uint64
 from .packed import TILE, Packed
 from .passes import slots_of, symmetrise
 from .regions import Gate

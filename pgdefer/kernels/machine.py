@@ -9,6 +9,7 @@ from numba.core.cgutils import unpack_tuple
 from numba.extending import intrinsic, models, register_jitable, register_model
 
 LANES = 4
+uint64: Any = types.uint64  # as a cast, which its type hints do not allow for
 _INT, _WORD = ir.IntType(32), ir.IntType(64)
 _PAIR, _VECTOR = ir.VectorType(ir.DoubleType(), 2), ir.VectorType(ir.DoubleType(), LANES)
 

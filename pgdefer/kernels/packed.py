@@ -8,9 +8,8 @@ tallies are folded into sums per member.
 from typing import NamedTuple
 
 import numpy as np
-from numba import uint64
 
-from .machine import LANES, add_lanes, add_pair, inner, load, plus, spread, store, times
+from .machine import LANES, add_lanes, add_pair, inner, load, plus, spread, store, times, uint64
 from .regions import Gate, lanes_of
 
 TILE = 4

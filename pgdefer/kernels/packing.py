@@ -5,10 +5,9 @@ and an invalid one. Answers too large for a byte share the last kind below ``abs
 """
 
 import numpy as np
-from numba import uint64
 
 from .compiler import compiled
-from .machine import word_at
+from .machine import uint64, word_at
 from .packed import TILE
 from .passes import WINDOW
 
@@ -124,7 +123,7 @@ def list_answers(kinds: np.ndarray, absent: int, bits: int, entries: np.ndarray)
 def sift(
     starts: np.ndarray, entries: np.ndarray, bits: int, kept: np.ndarray, labels: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
-    """The starts and entries of the votes by ``kept`` experts that differ from ``labels``, if any."""
+    """The starts and entries of the votes by ``kept`` experts that differ from any ``labels``."""
     new_starts, new_entries, count = np.empty_like(starts), np.empty_like(entries), uint64(0)
     mask = uint64((1 << bits) - 1)
     for case in range(uint64(starts.size - 1)):

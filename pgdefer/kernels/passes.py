@@ -13,11 +13,10 @@ Indices are unsigned wherever a loop is hot, since numba tests signed ones for w
 """
 
 import numpy as np
-from numba import uint64
 
 from .certificate import box_gap
 from .compiler import VECTORISED, compiled
-from .machine import fetch_add, inner
+from .machine import fetch_add, inner, uint64
 from .threads import CLAIMED, FINISHED, NUMBER
 
 # The first four name a value per case. As modes, they ask for that value and no derivatives.
@@ -147,7 +146,7 @@ def experts_in_play(
     m: int,
     kept: np.ndarray,
 ) -> float:
-    """Mark the experts with a weight, or an unsettled one, and return the rest's share of the votes.
+    """Mark the experts with a weight, or an unsettled one. Return the rest's share of the votes.
 
     It is judged by curvature, which is about in proportion, among those not already shut out.
     """

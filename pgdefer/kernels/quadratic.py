@@ -8,10 +8,9 @@ is only ever multiplied by vectors, which are padded with zeros to whole pairs o
 from typing import NamedTuple
 
 import numpy as np
-from numba import uint64
 
 from .compiler import VECTORISED, compiled
-from .machine import LANES, inner, load, plus, spread, store, times, total
+from .machine import LANES, inner, load, plus, spread, store, times, total, uint64
 
 STRIDE = 2 * LANES
 

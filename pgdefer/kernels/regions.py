@@ -7,10 +7,9 @@ A pass given ``None`` for its gate has one region, and compiles none of the code
 from typing import NamedTuple
 
 import numpy as np
-from numba import uint64
 
 from .compiler import VECTORISED, compiled
-from .machine import LANES, inner
+from .machine import LANES, inner, uint64
 
 
 class Gate(NamedTuple):

@@ -11,18 +11,18 @@ it counts everyone for the label, and a miss moves a weight from there to the an
 from typing import NamedTuple
 
 import numpy as np
-from numba import uint64
 
 from . import passes, vectors
 from .compiler import VECTORISED, compiled
 from .elementary import exp_below_zero, log_above_one
 from .listed import Listed, case_in_turn
-from .machine import add_pair, inner
+from .machine import add_pair, inner, uint64
 from .passes import GRADIENT, GRAM, LOSS, SCORE, WINDOW
 from .regions import Gate, lanes_of, lay_out, read_out
 from .vectors import BLOCK, PITCH, Vectors
 
-_LABEL, _WEIGHT, _LOSS, _TOP, _TOTAL = range(5)
+_LABEL, _WEIGHT, _LOSS, _TOP, _TOTAL, _WRONG = range(6)
+N_PER_CASE = 6
 
 
 class Sizes(NamedTuple):
@@ -123,10 +123,14 @@ def _scatter_points(
 
 @inner({"contract"})
 def normalise(n_classes: int, count: int, scores: np.ndarray, per_case: np.ndarray) -> None:
-    """Turn the scores into probabilities, and each case's own score into its loss."""
+    """Turn the scores into probabilities, and each case's own score into its loss.
+
+    The wrong classes are also summed apart, since 1 - p would lose a small sum to rounding.
+    """
+    labels, wrong = per_case[_LABEL], per_case[_WRONG]
     losses, tops, totals = per_case[_LOSS], per_case[_TOP], per_case[_TOTAL]
     for t in range(count):
-        tops[t], totals[t] = scores[t], 0.0
+        tops[t], totals[t], wrong[t] = scores[t], 0.0, 0.0
     for c in range(1, n_classes):
         row = scores[c * PITCH :]
         for t in range(count):
@@ -135,10 +139,13 @@ def normalise(n_classes: int, count: int, scores: np.ndarray, per_case: np.ndarr
         row = scores[c * PITCH :]
         for t in range(count):
             row[t] = exp_below_zero(row[t] - tops[t])
+        for t in range(count):
             totals[t] += row[t]
+            wrong[t] += 0.0 if labels[t] == c else row[t]
     for t in range(count):
         losses[t] = (tops[t] - losses[t]) + log_above_one(totals[t])
         totals[t] = 1.0 / totals[t]
+        wrong[t] *= totals[t]
     for c in range(n_classes):
         row = scores[c * PITCH :]
         for t in range(count):
@@ -153,7 +160,8 @@ def _centre(n_classes: int, count: int, scores: np.ndarray, per_case: np.ndarray
         for c in range(n_classes):
             mean += scores[c * PITCH + t] / n_classes
         for c in range(n_classes):
-            scores[c * PITCH + t] = (scores[c * PITCH + t] - mean) / 2 + (per_case[_LABEL, t] == c)
+            scores[c * PITCH + t] = (scores[c * PITCH + t] - mean) / 2
+        per_case[_WRONG, t] = -scores[int(per_case[_LABEL, t]) * PITCH + t]
 
 
 @inner(VECTORISED)
@@ -170,11 +178,13 @@ def _differentiate(
     for t in range(count):
         loss += q[t] * losses[t]
     sums[0, -1] += loss
+    wrong = per_case[_WRONG]
     for c in range(n_classes):
         row, own, slope, bend = shares[c * PITCH :], pairs[2 * c * PITCH :], 0.0, 0.0
         for t in range(uint64(count)):
-            residual = q[t] * (row[t] - 1.0 if labels[t] == c else row[t])
-            curvature = q[t] * row[t] * (1.0 - row[t])
+            share, rest = row[t], wrong[t]
+            residual = q[t] * (-rest if labels[t] == c else share)
+            curvature = q[t] * share * (rest if labels[t] == c else 1.0 - share)
             own[t + t], own[t + t + uint64(1)] = residual, curvature
             slope, bend = slope + residual, bend + curvature
         if c:
@@ -240,7 +250,7 @@ def sweep(
         everyone += weights[j]
     tally, values, indices = (
         np.empty(2 * weights.size),
-        np.zeros((5, BLOCK)),
+        np.zeros((N_PER_CASE, BLOCK)),
         np.empty((2, BLOCK), np.uint64),
     )
     scores, pairs = np.empty(n_classes * PITCH), np.empty(2 * n_classes * PITCH)

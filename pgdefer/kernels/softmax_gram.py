@@ -5,15 +5,14 @@ An intercept's vector is a point, so a parameter's entries with all the intercep
 """
 
 import numpy as np
-from numba import uint64
 
 from . import vectors
 from .compiler import compiled
 from .listed import Listed
-from .machine import LANES, inner, load, minus, plus, spread, store, times, total
+from .machine import LANES, inner, load, minus, plus, spread, store, times, total, uint64
 from .passes import clear, slots_of, symmetrise
 from .regions import Gate, lanes_of, lay_out
-from .softmax import Sizes, add_intercepts, normalise
+from .softmax import N_PER_CASE, Sizes, add_intercepts, normalise
 from .vectors import BLOCK, PITCH, Lists, Vectors
 
 _SLOT, _ROW = range(2)
@@ -141,7 +140,7 @@ def gram(
     lay_out(gate, x, k, m, sizes.scale, weights)
     slot_of, scores = slots_of(chosen, k * m + n_classes - 1), np.empty(n_classes * PITCH)
     picked, values = np.empty((2, size + 1), np.uint64), np.empty((2, size + 1))
-    sums, per_case = np.zeros((size, size)), np.zeros((5, BLOCK))
+    sums, per_case = np.zeros((size, size)), np.zeros((N_PER_CASE, BLOCK))
     centred = np.empty(lists.by_case.shape[1])
     by_class = np.zeros((size + n_classes, centred.size))
     for start in range(0, cases.size, BLOCK):

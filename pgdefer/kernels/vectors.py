@@ -7,11 +7,23 @@ time. What is read past a vector's end is never used, or meets a probability of 
 from typing import Any, NamedTuple
 
 import numpy as np
-from numba import uint64
 
 from .compiler import compiled
 from .listed import Listed
-from .machine import LANES, add_lanes, add_pair, inner, load, plus, spread, store, times, total
+from .machine import (
+    LANES,
+    add_lanes,
+    add_pair,
+    inner,
+    load,
+    minus,
+    plus,
+    spread,
+    store,
+    times,
+    total,
+    uint64,
+)
 from .regions import Gate
 
 BLOCK = 64
@@ -137,7 +149,7 @@ def differentiate(
     q: np.ndarray,
     pairs: np.ndarray,
 ) -> None:
-    """The derivatives in each member's say: mean u - u_label, and the variance of u."""
+    """The derivatives in each member's say: the mean and the variance of u - u_label."""
     bounds, rows, slopes, bends, table = (
         lists.bounds,
         lists.rows,
@@ -153,16 +165,17 @@ def differentiate(
         shares, own, weight = lists.by_case[t], table[labels[cases[t]] :], q[cases[t]]
         leading = load(shares, 0)
         for e in range(bounds[2 * t + 1], bounds[2 * t + 2]):
-            u, c = load(table, rows[e]), lanes
+            base = spread(own[rows[e]])
+            u, c = minus(load(table, rows[e]), base), lanes
             means = times(leading, u)
             squares = times(means, u)
             while c < width:
-                u = load(table, rows[e] + c)
+                u = minus(load(table, rows[e] + c), base)
                 part = times(load(shares, c), u)
                 means, squares, c = plus(means, part), plus(squares, times(part, u)), c + lanes
             mean = total(means)
             variance = total(squares) - mean * mean
-            slopes[e] = weight * (mean - own[rows[e]])
+            slopes[e] = weight * mean
             bends[e] = weight * (variance if variance > 0 else 0.0)
 
 

@@ -95,7 +95,7 @@ def model(problem: Problem) -> tuple[Any, Any]:
             sparse.kron(np.ones((n, 1)), sparse.eye_array(n_classes, n_classes - 1, k=-1))
         )
     else:
-        offset = offset + problem.fixed_intercept * (np.arange(n_classes) > 0)
+        offset = offset + (problem.fixed_intercept or 0) * (np.arange(n_classes) > 0)
     design, offset = sparse.hstack(blocks, "csr"), offset.ravel()
 
     # The loss is log(1 + sum exp(lead)), over the wrong classes' leads on the right one.
@@ -104,7 +104,7 @@ def model(problem: Problem) -> tuple[Any, Any]:
     right = wrong - wrong % n_classes + y[wrong // n_classes]
     leads = (design[wrong] - design[right]) @ x + (offset[wrong] - offset[right])
     if n_classes == 2:
-        losses = cp.logistic(leads)
+        losses: Any = cp.logistic(leads)
     else:
         leads = cp.reshape(leads, (-1, n_classes - 1), order="C")
         losses = cp.log_sum_exp(cp.hstack([np.zeros((leads.shape[0], 1)), leads]), axis=1)

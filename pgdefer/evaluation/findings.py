@@ -29,7 +29,7 @@ def conclusion(result: Result) -> list[str]:
     if not result["gold"]:
         parts = [_without_gold, _questions, _agreement, _reviewers]
     else:
-        parts = [_accuracy, _questions, _gaps, _bound, _confidence, _reviewers]
+        parts = [_accuracy, _questions, _gaps, _bound, _reopened, _confidence, _reviewers]
     return [sentence for part in parts if (sentence := part(result))]
 
 
@@ -50,6 +50,8 @@ def _accuracy(result: Result) -> str:
         f"pgdefer decides {percent(ours['accuracy'])} of held-out cases correctly "
         f"(95% interval {low} to {high})."
     )
+    if EVERY_VOTE in result["methods"]:
+        sentence = f"With {result['questions_per_case']:.2f} questions a case, {sentence}"
     if "majority" not in result["differences"]:
         return sentence
     difference = result["differences"]["majority"]
@@ -79,12 +81,12 @@ def _questions(result: Result) -> str | None:
     enough, everyone = result["enough_questions"], result["everyone"]["questions"]
     if enough is None:
         return None
-    goal = "within half a point of" if result["gold"] else "to 99.5% of the decisions from"
+    goal = "within half a point of" if result["gold"] else "within 0.5% of the decisions from"
     if "cost" in result["methods"].get(OURS, ()):
         goal = "within 0.005 of the cost of"
     if not enough:
         return f"Asking nobody comes {goal} asking everyone."
-    return f"{enough:.2f} questions a case come {goal} asking everyone, which takes {everyone:.1f}."
+    return f"Asking {enough:.2f} questions a case comes {goal} asking everyone, which takes {everyone:.1f}."
 
 
 def _gaps(result: Result) -> str | None:
@@ -120,6 +122,20 @@ def _bound(result: Result) -> str | None:
         f"{points(before[label]['gap'])} to {points(after[label]['gap'])} points, and changes "
         f"accuracy by {points(difference['accuracy'], True)} points ({low} to {high})."
     )
+
+
+def _reopened(result: Result) -> str | None:
+    """The rule is fitted for the hands that routing usually leaves, and may miss on others."""
+    passed = [
+        (found["gap"], point["questions"])
+        for point in result["questions"].get(OURS, ())
+        for label, found in point["gaps"].items()
+        if found["gap_interval"][0] > result["max_gap"].get(label, 1)
+    ]
+    if not passed:
+        return None
+    gap, questions = max(passed)
+    return f"With {questions:.2f} questions a case the gap passes its bound, at {points(gap)} points."
 
 
 def _confidence(result: Result) -> str | None:

@@ -27,8 +27,6 @@ def write_report(
     templates = jinja2.Environment(
         autoescape=True,
         undefined=jinja2.StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
         # Control characters could reorder or hide the text around a name.
         finalize=lambda value: _visible(value) if type(value) is str else value,
     )
@@ -47,7 +45,7 @@ def write_report(
         today=date.today().isoformat(),
     )
     with replacing(path) as file:
-        file.write(page.encode())
+        file.write(page.lstrip().encode())
 
 
 def _visible(text: str) -> str:

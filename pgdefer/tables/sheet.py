@@ -55,6 +55,14 @@ class Page:
             self._encoded[place] = encode(self.grid.columns[place], self.grid.delimiter is not None)
         return self._encoded[place]
 
+    def block(self, names: Sequence[str]) -> Encoded | None:
+        """These columns end to end, if they can be encoded at once, as thousands need to be."""
+        places = [self.places.get(fold(name), []) for name in names]
+        if self.grid.delimiter is None or any(len(alike) != 1 for alike in places):
+            return None
+        chunks = [chunk for [place] in places for chunk in self.grid.columns[place].chunks]
+        return encode(pa.chunked_array(chunks, pa.string()), escaped=True)
+
     def is_blank(self, place: int) -> bool:
         lists = holds_lists(self.grid.columns[place])
         return not lists and not any(self.encoded(place).values[:2].to_pylist())
@@ -148,7 +156,10 @@ class Sheet:
         self.fail(f"{problem} {listed(self.names)}: {fix}")
 
     def select(self, names: Sequence[str]) -> Cells:
-        parts = [page.column(name) for name in names for page in self.pages] or [blank(0)]
+        if len(self.pages) == 1 and len(names) > 1 and (block := self.pages[0].block(names)):
+            parts = [block]
+        else:
+            parts = [page.column(name) for name in names for page in self.pages] or [blank(0)]
         values, stored, codes = unite(parts)
         height = sum(map(len, self.grids))
         stacked = codes[0] if len(codes) == 1 else np.concatenate(codes)

@@ -96,19 +96,16 @@ def _by_counts(
     meaning: Meaning, totals: Counts, in_gold: Counts, in_votes: Counts, complete: bool
 ) -> str | None:
     own, n_gold, n_votes = totals[meaning], sum(in_gold.values()), sum(in_votes.values())
-    in_both = meaning in in_gold and meaning in in_votes
-    if any(
-        _resembles(meaning, other)
-        if count >= (100 if in_both else 5) * own
-        else _same_but_for_marks(meaning, other)
-        for other, count in totals.items()
-        if other != meaning and count >= own
-    ):
-        return "which looks like a slip"
-    if in_both:
-        return None
+    others = {other: count for other, count in totals.items() if other != meaning}
     # Among many classes that are each seen a few times, being rare says nothing.
-    typical = median(count for other, count in totals.items() if other != meaning)
+    typical = median(others.values())
+    in_both = meaning in in_gold and meaning in in_votes
+    is_uncommon = (100 if in_both else 5) * own <= typical
+    alike = _resembles if is_uncommon else _same_but_for_marks
+    if any(alike(meaning, other) for other, count in others.items() if count >= own):
+        return "which looks like a slip"
+    if in_both or _fills_a_gap(meaning, others):
+        return None
     if 50 * own <= typical or (own == 1 and typical >= 8):
         return "which is very rare"
     if meaning in in_gold:
@@ -153,6 +150,10 @@ def _unshared(classes: list[Meaning], in_gold: Counts, ballots: Ballots) -> Mean
         if stands_out and lift[second] > 0.2 and classes[least] not in in_gold
         else None
     )
+
+
+def _fills_a_gap(meaning: Meaning, others: Counts) -> bool:
+    return isinstance(meaning, float) and meaning - 1 in others and meaning + 1 in others
 
 
 def _same_but_for_marks(one: Meaning, other: Meaning) -> bool:

@@ -86,9 +86,8 @@ def random_deferrer(problem: Problem, rng: np.random.Generator) -> Deferrer:
 
 def new_cases(problem: Problem) -> dict[str, Any]:
     """The problem's cases, as a `Deferrer` takes them."""
-    return {
-        name: getattr(problem, name) for name in ("votes", "classifier", "membership", "offset")
-    }
+    names = "votes", "classifier", "membership", "offset", "signals"
+    return {name: getattr(problem, name) for name in names}
 
 
 def random_groups(problem: Problem, rng: np.random.Generator) -> Indices:

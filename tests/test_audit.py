@@ -2,6 +2,7 @@ from itertools import islice
 
 import numpy as np
 import pytest
+from scipy import stats
 
 from pgdefer import Problem, audit, bounds, simulate, solve
 from pgdefer.joint import ConvexJoint, JointObjective
@@ -93,3 +94,23 @@ def test_the_contraction_ignores_copies_of_an_expert():
     run = solve(problem, "pgd", tol=1e-9, record=True)
     found = Contraction.of(problem, run.x, run.history.objective)
     assert 1 - found.measured == pytest.approx(1 - found.predicted, rel=0.02)
+
+
+def test_the_margin_and_radius_of_many_runs():
+    problem, rng = crowd(), np.random.default_rng(0)
+    runs, best = rng.random((6, 4, 5)), solve(problem, tol=1e-13)
+    report = audit(problem, runs, "pgd")
+    excess = np.apply_along_axis(problem.value, 2, runs[:, 1:]) - best.objective
+    test = stats.ttest_1samp(excess, 0, alternative="greater")
+    assert report.observed - report.margin == pytest.approx(
+        test.confidence_interval(1 - 0.01 / 3).low
+    )
+    assert report.radius**2 == pytest.approx(((runs[:, 0] - best.x) ** 2).sum() / 6)
+
+
+def test_distances_are_measured_closely_even_from_a_rough_optimum():
+    problem = crowd(3, ridge=0.1, intercept=False)
+    run, best = descent(problem, problem.smoothness), solve(problem, tol=1e-15).x
+    rough = problem.project(best + 1e-7)
+    report = audit(problem, run, bounds.pgd_distance(0.1), measure="distance", optimum=rough)
+    assert report.observed**0.5 == pytest.approx(np.linalg.norm(run[1:] - best, axis=1), abs=1e-4)

@@ -1,5 +1,6 @@
 """Run the four solvers on a table, and check them against the convergence theory."""
 
+import math
 from argparse import ArgumentParser, Namespace
 from contextlib import ExitStack
 from dataclasses import asdict
@@ -150,11 +151,15 @@ def _show(problem: Problem, found: Verification, source: str) -> None:
                 f"and used at most {100 * audit.worst_ratio:.2g}% of it"
             )
     if late := found.contraction:
+        digits = max(6, 2 - math.floor(math.log10(late.curvature / problem.smoothness)))
         say(
-            f"pgd: by step {late.step:,} a step shrank f - f* by {late.measured:.6f}; the limit is "
-            f"(1 - mu/L)^2 = {late.predicted:.6f},"
+            f"pgd: by step {late.step:,} a step shrank f - f* by {late.measured:.{digits}f}; "
+            f"the limit is {late.predicted:.{digits}f},"
         )
-        say(f"  as mu = {late.curvature:.4g} on the {late.n_free:,} coordinates off their bounds")
+        say(
+            f"  which is (1 - mu/L)^2 for mu = {late.curvature:.4g}, "
+            f"on the {late.n_free:,} coordinates off their bounds"
+        )
     for fault in found.faults:
         say(f"FAILED: {fault}")
     if not found.faults:

@@ -1,12 +1,14 @@
 """The gap that every result carries."""
 
 from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 import sympy as sp
 from hypothesis import strategies as st
 
 from pgdefer import Problem
+from pgdefer.core.checks import Floats
 from pgdefer.solvers import METHODS, solve_quietly
 
 from ..algebra import HALF, Expr, follows, given
@@ -53,6 +55,31 @@ def each_coordinate(credit: Expr = HALF) -> bool:
         and otherwise
         and follows(slope * room - at_wall, squares=[(ridge / 2, room)])
     )
+
+
+def proved_gap(objective: Any, x: Floats, ridge: Floats) -> float:
+    """The sum of those terms, for an objective with this ridge on each coordinate."""
+    gradient = objective.gradient(x)
+    slope, room = np.abs(gradient), np.where(gradient > 0, x - objective.lower, objective.upper - x)
+    turns = ridge * room > slope
+    at_turn = slope**2 / (2 * np.where(turns, ridge, 1))
+    return float(np.where(turns, at_turn, room * (slope - ridge * room / 2)).sum())
+
+
+def ridges(problem: Problem) -> Floats:
+    """In the layout of x; the intercepts have none."""
+    return problem.pack(problem.ridge, 0.0)
+
+
+@claim.check(TESTED, {"credit": 0.0})
+def package_gap_is_that_sum(credit: float = 1.0) -> Outcome:
+    """At random feasible points, the package's gap is the sum of those terms."""
+
+    def error(problem: Problem, rng: np.random.Generator) -> float:
+        x = feasible_point(problem, rng)
+        return abs(problem.gap(x) - proved_gap(problem, x, credit * ridges(problem)))
+
+    return largest_error(error, any_problems(), generators)
 
 
 @claim.check(TESTED, {"factor": 0.3})

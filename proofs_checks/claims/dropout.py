@@ -6,8 +6,8 @@ import numpy as np
 
 from pgdefer import Problem
 from pgdefer.core.dropout import with_dropout
-from pgdefer.testing import problems
 
+from ..families import any_problems
 from ..search import feasible_point, generators, largest_error
 from ..verdicts import TESTED, Claim, Outcome
 
@@ -28,7 +28,7 @@ def convex(sign: int = 1) -> Outcome:
         a, b = (masked.at(feasible_point(masked, rng)) for _ in range(2))
         return max(0.0, sign * float(b.value + b.gradient @ (a.x - b.x) - a.value))
 
-    return largest_error(shortfall, problems(), generators)
+    return largest_error(shortfall, any_problems(), generators)
 
 
 @claim.check(TESTED, {"rate": 0.7})
@@ -44,4 +44,4 @@ def enumeration(rate: float = 0.3) -> Outcome:
             expected += np.where(hidden, 0.3, 0.7).prod() * problem.replace(votes=votes).value(x)
         return abs(with_dropout(problem, rate, n_masks=None).value(x) - expected)
 
-    return largest_error(error, problems(max_experts=3), generators, examples=60)
+    return largest_error(error, any_problems(max_experts=3), generators, examples=60)

@@ -2,13 +2,15 @@
 
 import math
 
+import numpy as np
 import sympy as sp
 
-from pgdefer import bounds
+from pgdefer import Problem, bounds, simulate
 
 from ..algebra import convexity, equal, follows, point, projected_step, projection, smoothness
 from ..families import any_problems
 from ..rates import audited, beside_closed_form, worst_case
+from ..search import path
 from ..verdicts import COMPUTED, PROVED, TESTED, Claim, Outcome
 
 claim = Claim(
@@ -57,6 +59,19 @@ def _momenta(steps: int) -> list[float]:
 def pepit(rate: bounds.Rate = bounds.fista) -> Outcome:
     """PEPit's worst case is under the bound, which is not tight."""
     return beside_closed_form(lambda steps: worst_case(_momenta(steps)), rate, tight=False)
+
+
+@claim.check(TESTED, {"factor": 0.9})
+def package_takes_those_steps(factor: float = 1.0) -> Outcome:
+    """The package's first 8 iterates on a crowd are those of the proof."""
+    panel = simulate.crowd(50, 4, n_classes=3, rng=0)
+    problem = Problem(panel.votes, panel.labels)
+    points = [problem.centre] * 2
+    for momentum in _momenta(8):
+        ahead = points[-1] + factor * momentum * (points[-1] - points[-2])
+        points.append(problem.project(ahead - problem.gradient(ahead) / problem.smoothness))
+    error = np.abs(np.subtract(path(problem, "fista", 8), points[1:])).max()
+    return Outcome(error < 1e-12, {"largest error": error})
 
 
 @claim.check(TESTED, {"step": 0.01})

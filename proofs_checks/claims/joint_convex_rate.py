@@ -8,12 +8,13 @@ from hypothesis import strategies as st
 
 from pgdefer import ConvergenceWarning, Problem, Result, simulate
 from pgdefer.joint import ConvexJoint, solve_convex_joint
-from pgdefer.testing import problems
 
 from ..algebra import Expr, follows
+from ..families import any_problems
 from ..rates import steps_beside_bounds
 from ..search import generators, share, worst_ratio
 from ..verdicts import PROVED, TESTED, Claim, Outcome, effort
+from .certificate import proved_gap, ridges
 
 claim = Claim(
     "joint-convex-rate",
@@ -48,32 +49,46 @@ def package_constant(factor: float = 1.0) -> Outcome:
     """The package's L is that formula, and covers the change in its gradient."""
 
     def ratio(problem: Problem, alpha: float, w: float, rng: np.random.Generator) -> float:
-        joint = ConvexJoint(problem, rng.standard_normal((problem.n_cases, 2)), alpha, w)
+        features = rng.standard_normal((problem.n_cases, 2))
+        joint, rows = (
+            ConvexJoint(problem, features, alpha, w, 0.1),
+            np.c_[features, np.ones(len(features))],
+        )
+        largest = np.linalg.eigvalsh(rows.T * problem.sample_weight @ rows)[-1]
+        ell = largest / (4 if problem.n_classes == 2 else 2) + 0.1
         origin, change = np.zeros(joint.n_parameters), rng.standard_normal(joint.n_parameters)
         for _ in range(6):  # power iteration
             move = 0.01 * change / np.linalg.norm(change)
             change = joint.gradient(move) - joint.gradient(origin)
-        proved = _constant(alpha, w, joint.classifier_smoothness, problem.smoothness)
-        if not np.isclose(joint.smoothness, proved, rtol=1e-12):
+        proved = _constant(alpha, w, ell, problem.smoothness)
+        if not np.isclose(joint.smoothness, proved, rtol=1e-9):
             return np.inf
         return share(float(np.linalg.norm(change)), 0.01 * factor * joint.smoothness)
 
     sizes = st.sampled_from([0.1, 1.0, 4.0])
-    return worst_ratio(ratio, problems(), sizes, sizes, generators, examples=100)
+    return worst_ratio(ratio, any_problems(), sizes, sizes, generators, examples=100)
 
 
 @claim.check(TESTED, {"factor": 0.3})
 def package_gap_is_enough(factor: float = 1.0) -> Outcome:
-    """The certificate of the whole covers the excess, with the classifier near its best or not."""
+    """The gap of the whole is that of `certificate`, and covers the excess near x* and far away."""
 
-    def ratio(problem: Problem, ridge: float, reach: float, rng: np.random.Generator) -> float:
-        joint = ConvexJoint(problem, rng.standard_normal((problem.n_cases, 2)), ridge=ridge)
+    def ratio(
+        problem: Problem, alpha: float, ridge: float, reach: float, rng: np.random.Generator
+    ) -> float:
+        joint = ConvexJoint(problem, rng.standard_normal((problem.n_cases, 2)), alpha, ridge=ridge)
         best = _best(joint)
         at = joint.at(joint.project(best.x + reach * rng.standard_normal(best.x.size)))
+        each = np.full(at.x.size, ridge)
+        each[: problem.n_parameters] = alpha * ridges(problem)
+        if not np.isclose(joint.gap(at.x), proved_gap(joint, at.x, each), rtol=1e-9):
+            return np.inf
         return share(at.value - best.objective, factor * joint.gap(at.x), at.value)
 
     sizes = st.sampled_from([0.01, 1.0, 10.0])
-    return worst_ratio(ratio, problems(), sizes, sizes, generators, examples=100)
+    return worst_ratio(
+        ratio, any_problems(), st.sampled_from([0.3, 3.0]), sizes, sizes, generators, examples=100
+    )
 
 
 def _best(joint: ConvexJoint) -> Result:

@@ -9,10 +9,10 @@ from hypothesis import strategies as st
 
 from pgdefer import Problem
 from pgdefer.committees import sampled_committee
-from pgdefer.testing import problems
+from pgdefer.committees.deferrer import decisions
 
 from ..algebra import Expr, equal, follows
-from ..families import deferral_weights, new_cases, random_deferrer
+from ..families import any_problems, deferral_weights, new_cases, random_deferrer
 from ..search import generators, largest_error, share, worst_ratio
 from ..verdicts import PROVED, TESTED, Claim, Outcome
 
@@ -21,7 +21,8 @@ claim = Claim(
     "c members drawn in proportion to D give an unbiased score, and flip the decision with "
     "probability at most exp(-c score^2 / (2 scale^2 |D|_1^2)).",
     "Draws are independent, and Hoeffding's inequality is taken as known. The paper's coding has "
-    "four times that exponent. Near a score of 0 the bound says nothing.",
+    "four times that exponent. Past two classes it is summed over the best class's leads on its "
+    "rivals. Near a score of 0 the bound says nothing.",
     recorded=PROVED,
 )
 
@@ -63,21 +64,21 @@ def package_is_unbiased(power: int = 1) -> Outcome:
 
     def error(problem: Problem, rng: np.random.Generator) -> float:
         full, _, chances, scores = _every_committee(problem, rng, power)
-        return np.abs((chances * scores).sum(axis=0) - full).max()
+        return np.abs(np.einsum("dn,dn...->n...", chances, scores) - full).max()
 
-    return largest_error(error, problems(max_experts=3), generators, examples=60)
+    return largest_error(error, any_problems(max_experts=3), generators, examples=60)
 
 
-@claim.check(TESTED, {"exponent": 20})
-def package_bound_holds(exponent: int = 1) -> Outcome:
+@claim.check(TESTED, {"factor": 0.2})
+def package_bound_holds(factor: float = 1.0) -> Outcome:
     """The exact chance of a flip, over every committee of 3, is under the package's bound."""
 
     def ratio(problem: Problem, rng: np.random.Generator) -> float:
         full, bound, chances, scores = _every_committee(problem, rng, 1)
-        flips = (chances * ((scores > 0) != (full > 0))).sum(axis=0)
-        return max(map(share, flips, bound**exponent))
+        flips = (chances * (np.array(list(map(decisions, scores))) != decisions(full))).sum(axis=0)
+        return max(map(share, flips, factor * bound))
 
-    return worst_ratio(ratio, problems(max_experts=3, intercept=False, offset=None), generators)
+    return worst_ratio(ratio, any_problems(max_experts=3, intercept=False, offset=None), generators)
 
 
 @claim.check(TESTED, {"size": 9})
@@ -90,11 +91,13 @@ def package_reports_that_bound(size: int = 3) -> Outcome:
         scores = deferrer.scores(**inputs)
         total = deferral_weights(problem, deferrer.weights).sum(axis=1)
         some = total > 0
-        exponent = _exponent(size * times, scores[some], problem.scale, total[some])
-        proved = np.exp(-exponent * (4 if problem.coding == "paper" else 1))
+        ranked = np.sort(scores if scores.ndim == 2 else np.c_[0 * scores, scores])[some]
+        leads = ranked[:, -1:] - ranked[:, :-1]
+        exponent = _exponent(size * times, leads, problem.scale, total[some, None])
+        proved = np.exp(-exponent * (4 if problem.coding == "paper" else 1)).sum(axis=1).clip(max=1)
         return np.abs(drawn.flip_bound(scores)[some] - proved).max(initial=0)
 
-    return largest_error(error, problems(), st.sampled_from([1, 2]), generators, examples=60)
+    return largest_error(error, any_problems(), st.sampled_from([1, 2]), generators, examples=60)
 
 
 @claim.check(TESTED, {"power": 2})

@@ -1,12 +1,12 @@
-"""Asking in turn stops once those not yet asked could not change the sign of the score."""
+"""Asking in turn stops once those not yet asked could not change the decision."""
 
 import numpy as np
 
 from pgdefer import Problem
 from pgdefer.committees import ask_in_turn
-from pgdefer.testing import problems
+from pgdefer.committees.deferrer import decisions
 
-from ..families import new_cases, random_deferrer
+from ..families import any_problems, new_cases, random_deferrer
 from ..search import generators, largest_error
 from ..verdicts import TESTED, Claim, Outcome
 
@@ -25,6 +25,6 @@ def same_decisions(confidence: float | None = None) -> Outcome:
     def differences(problem: Problem, rng: np.random.Generator) -> float:
         deferrer, cases = random_deferrer(problem, rng), new_cases(problem)
         asked = ask_in_turn(deferrer, **cases, confidence=confidence)
-        return np.sum(asked.decisions != (deferrer.scores(**cases) > 0))
+        return np.sum(asked.decisions != decisions(deferrer.scores(**cases)))
 
-    return largest_error(differences, problems(), generators, limit=0, examples=200)
+    return largest_error(differences, any_problems(), generators, limit=0, examples=200)

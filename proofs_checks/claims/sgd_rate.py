@@ -118,6 +118,21 @@ def noise_is_covered(factor: float = 1.0) -> Outcome:
     return worst_ratio(ratio, any_problems(), st.sampled_from([1, 8]), generators, examples=100)
 
 
+@claim.check(TESTED, {"claimed": 9})
+def package_uses_those_constants(claimed: int = 8) -> Outcome:
+    """The package's sigma and step, for batches of 8, are the proof's."""
+
+    def error(problem: Problem) -> float:
+        batches, (k, m) = Minibatches(problem, 8), problem.shape
+        speakers = problem.sample_weight @ problem.votes.per_case + m - problem.votes.shape[1]
+        intercepts = problem.learns_intercept * min(problem.n_classes - 1, 2)
+        sigma = np.sqrt((problem.scale**2 * speakers + intercepts) / claimed)
+        inverse = problem.smoothness + sigma * np.sqrt(100) / (np.sqrt(k * m) / 2)
+        return abs(batches.noise - sigma) + abs(1 / batches.step(100) - inverse)
+
+    return largest_error(error, any_problems())
+
+
 def _each_case(problem: Problem, x: np.ndarray) -> np.ndarray:
     batches = Minibatches(problem)
     return np.array([batches.gradient(x, [case]) for case in range(problem.n_cases)])

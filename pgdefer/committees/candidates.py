@@ -16,7 +16,11 @@ _BLOCK_PAIRS = 2**18
 
 @dataclass(frozen=True, eq=False)
 class Candidates:
-    """Every available pair of a case and one of ``experts``, less those already asked."""
+    """Every available pair of a case and one of ``experts``, less those already asked.
+
+    A family that was asked about a case is not asked again. Once ``deputies`` are named, no other
+    member of a family is a candidate.
+    """
 
     beliefs: Beliefs
     available: Committee | Flags
@@ -26,6 +30,12 @@ class Candidates:
     overlap: float
     divisor: Floats  # per expert: a question's worth is its value over this
     toll: Floats  # per expert: the worth that a question must exceed
+    family: Indices  # per expert, in [0, experts)
+    deputies: Committee | None = None
+
+    @property
+    def has_kin(self) -> Flags:
+        return np.bincount(self.family)[self.family] > 1
 
     @property
     def n_pairs(self) -> int:
@@ -39,8 +49,8 @@ class Candidates:
         n, n_experts = self.beliefs.shape
         given = self.available
         starts = given.starts if isinstance(given, Committee) else np.arange(n + 1) * n_experts
-        asked_starts, wanted = self.asked.starts, np.isin(np.arange(n_experts), self.experts)
-        first = 0
+        everyone, alone, first = np.arange(n_experts), ~self.has_kin, 0
+        wanted = np.isin(everyone, self.experts)
         while first < n:
             end = max(int(np.searchsorted(starts, starts[first] + _BLOCK_PAIRS)) - 1, first + 1)
             if isinstance(given, Committee):
@@ -48,12 +58,12 @@ class Candidates:
                 case, expert = given.case[span] - first, given.expert[span]
             else:
                 case, expert = np.nonzero(given[first:end] & wanted)
-            span = slice(asked_starts[first], asked_starts[end])
-            before = np.diff(asked_starts[first : end + 1])
+            before = np.diff(np.searchsorted(self.asked.case, np.arange(first, end + 1)))
             keep = wanted[expert] & (before < self.budget)[case]
             if before.any():
-                cells = (self.asked.case[span] - first) * n_experts + self.asked.expert[span]
-                keep &= ~np.isin(case * n_experts + expert, cells)
+                keep &= ~_among(self.asked, first + case, expert, self.family)
+            if self.deputies is not None:
+                keep &= alone[expert] | _among(self.deputies, first + case, expert, everyone)
             yield first, Committee(case[keep], expert[keep], (end - first, n_experts)), before
             first = end
 
@@ -80,3 +90,10 @@ class Candidates:
         """What one more vote adds to k / (1 + (k - 1) overlap), when k is ``earlier``."""
         k = np.arange(1, self.beliefs.shape[1] + 1)
         return np.diff(k / (1 + (k - 1) * self.overlap), prepend=0).take(earlier, mode="clip")
+
+
+def _among(listed: Committee, case: Indices, expert: Indices, label: Indices) -> Flags:
+    """For pairs sorted by case, whether one with the same case and expert's label is listed."""
+    span = slice(*np.searchsorted(listed.case, [case[0], case[-1] + 1] if case.size else [0, 0]))
+    cells = listed.case[span] * label.size + label[listed.expert[span]]
+    return np.isin(case * label.size + label[expert], cells)

@@ -7,9 +7,10 @@ from typing import Any
 import numpy as np
 
 from ..core import checks
-from ..core.checks import Flags, Floats
+from ..core.checks import Flags, Floats, Indices
 from ..kernels.exchanges import Offers
 from .candidates import Candidates
+from .families import deputies
 from .pairs import Committee
 from .shortlists import choose
 from .values import Beliefs
@@ -52,6 +53,7 @@ def plan_questions(
     error_costs: Any = None,
     overlap: float = 0.0,
     trials: Any = None,
+    families: Any = None,
 ) -> Plan:
     """Choose the questions of greatest value, within every limit.
 
@@ -88,6 +90,8 @@ def plan_questions(
         k votes on a case are worth k / (1 + (k - 1) overlap) independent ones.
     trials : int or (experts,), optional
         Questions owed to each expert whatever their value. They come first, within the limits.
+    families : (experts,), optional
+        Numbers that near-copies share. A case hears at most one expert of each number.
     """
     beliefs = Beliefs.of(probabilities, records, membership, error_costs)
     n, n_experts = beliefs.shape
@@ -105,6 +109,7 @@ def plan_questions(
         checks.as_number(overlap, "overlap", 0, 1),
         divisor,
         toll,
+        _families(families, n_experts),
     )
     if not (n and n_experts):
         return Plan(nobody, np.empty(0), 0.0)
@@ -115,6 +120,8 @@ def plan_questions(
         limits -= np.append(tried.load, tried.case.size)
         candidates = replace(candidates, asked=_merged(candidates.asked, tried)[0])
     candidates = replace(candidates, experts=np.flatnonzero(limits[:-1]))
+    if candidates.budget > 1 and candidates.has_kin.any():
+        candidates = replace(candidates, deputies=deputies(candidates, limits[:-1]))
     choice = choose(
         lambda: (candidates.offers(*block) for block in candidates.blocks()),
         candidates.n_pairs,
@@ -129,6 +136,11 @@ def plan_questions(
 def _counts(values: Any, name: str, n_experts: int, default: float) -> Floats:
     values = default if values is None else values
     return np.floor(checks.as_per_expert(values, name, n_experts, np.inf))
+
+
+def _families(given: Any, n_experts: int) -> Indices:
+    given = np.arange(n_experts) if given is None else given
+    return np.unique(checks.as_vector(given, "families", n_experts, per="expert"), return_inverse=True)[1]
 
 
 def _terms(price: Any, costs: Any, n_experts: int, stake: float) -> tuple[Floats, Floats]:

@@ -71,7 +71,7 @@ def _shortlists(
         cases, sizes = np.arange(block.most.size), np.diff(block.starts)
         taken, gains = demand(block, charge)
         surplus += gains.sum()
-        if sizes.max() > width:
+        if sizes.max(initial=0) > width:
             cells = np.repeat(first + cases, sizes) * toll.size + block.expert
             span = slice(*np.searchsorted(last.case, [first, first + cases.size]))
             keep = np.zeros(cells.size, bool)

@@ -21,6 +21,7 @@ from ..solvers import solve
 from .builtin import FEATURIZER_PRIOR, JointLogistic, TextLogistic
 from .cases import NO_GOLD, Cases
 from .consensus import Consensus, Counting, most_evidence
+from .copies import families
 from .coverage import Coverage
 from .decision import as_error_costs
 from .equalising import bound_notes, bounded_groups, equalised
@@ -264,6 +265,7 @@ def weigh(prepared: Prepared, settings: Settings) -> Fit:
         records=tables,
         counts=consensus.counts[:-1],
         overlap=consensus.overlap,
+        families=families(cases.votes, consensus.tables, consensus.shares),
         error_costs=error_costs,
         budget=settings.budget,
         gap=gap,

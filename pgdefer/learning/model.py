@@ -31,6 +31,7 @@ class Model:
     records : (gate regions, experts + 1, C, C), the chance of each answer in each class
     counts : (experts, C, C), the votes behind the records
     overlap : k votes on a case say as much as k / (1 + (k - 1) overlap) independent ones
+    families : (experts,), numbers that near-copies share
     error_costs : (C, C), indexed [true class, decision]
     budget : the most questions per case, unless `route` is told otherwise
     gap : the certificate of the weights, or None if no gold was there to fit them
@@ -47,6 +48,7 @@ class Model:
     records: Floats
     counts: Floats
     overlap: float
+    families: Indices
     error_costs: Floats
     budget: int | None
     gap: float | None

@@ -4,13 +4,18 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+from scipy.special import chdtri, rel_entr
 
 from ..committees import Committee, plan_questions
 from ..core import checks
-from ..core.checks import Flags, Indices
+from ..core.checks import Flags, Floats, Indices
 from .cases import Cases
 from .model import Model
 from .silence import NOT_A_FLAGGER
+
+# In nats, about what an expert who is right 60% of the time says about one of two classes.
+_FAINT = 0.02
+_BY_CHANCE = 0.01
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -78,7 +83,7 @@ def route(
     probabilities = model.class_probabilities(cases)
     return plan_questions(
         probabilities,
-        model.records[:, places],
+        _credible_records(model)[:, places],
         available,
         cases.membership,
         asked=asked,
@@ -89,8 +94,23 @@ def route(
         capacity=capacity,
         error_costs=model.case_costs(cases, probabilities),
         overlap=model.overlap,
+        families=np.where(places >= 0, np.append(model.families, 0)[places], -1 - np.arange(places.size)),
         trials=owed if owed.any() else None,
     )
+
+
+def _credible_records(model: Model) -> Floats:
+    """The records, flat where a faint one could be a guesser's luck, by the G-test."""
+    records, counts = model.records.copy(), model.counts
+    shares = counts.sum(axis=(0, 2)) + 1
+    shares /= shares.sum()
+    answers = np.einsum("c,rjcv->rjv", shares, records)[:, :, None]
+    information = np.einsum("c,rjcv->rj", shares, rel_entr(records, answers)).max(axis=0)
+    n_votes = np.append(counts.sum(axis=(1, 2)), 0)
+    by_luck = 2 * n_votes * information < chdtri((shares.size - 1) ** 2, _BY_CHANCE)
+    guessers = by_luck & (information < _FAINT) & (n_votes > 0)
+    records[:, guessers] = answers[:, guessers]
+    return records
 
 
 def _can_be_asked(model: Model) -> Flags:

@@ -38,6 +38,7 @@ def to_content(model: Model) -> Content:
             "chances": model.records.tolist(),
             "counts": model.counts.tolist(),
             "overlap": model.overlap,
+            "families": model.families.tolist(),
         },
         "scoring": {
             "scale": scorer.scale,
@@ -127,6 +128,7 @@ def from_content(content: Content) -> Model:
         records=array(records["chances"], "chances", (k, m + 1, *square), 0, 1),
         counts=array(records["counts"], "counts", (m, *square), 0),
         overlap=array(records["overlap"], "overlap", (), 0, 1),
+        families=array(records.get("families", range(m)), "families", (m,), 0, m).astype(np.intp),
         error_costs=error_costs,
         budget=None if budget is None else checks.as_count(budget, "budget"),
         gap=None if gap is None else array(gap, "gap", (), 0),

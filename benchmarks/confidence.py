@@ -8,7 +8,8 @@ import numpy as np
 from pgdefer import simulate
 from pgdefer.committees import Committee
 from pgdefer.learning.cases import NO_GOLD, Cases
-from pgdefer.learning.fitting import Settings, fit_model
+from pgdefer.learning.fitting import fit_model
+from pgdefer.learning.settings import Settings
 
 from .harness import Run, table
 

@@ -14,7 +14,8 @@ from pgdefer.core.checks import Floats, Indices
 from pgdefer.evaluation import baselines
 from pgdefer.evaluation.cross_validation import splits
 from pgdefer.learning.cases import NO_GOLD, Cases
-from pgdefer.learning.fitting import Settings, fit_model
+from pgdefer.learning.fitting import fit_model
+from pgdefer.learning.settings import Settings
 
 from .harness import Run, table
 from .suite import real

@@ -22,7 +22,9 @@ from pgdefer.evaluation.intervals import Cells, gap
 from pgdefer.fairness.groups import encode
 from pgdefer.learning.cases import Cases
 from pgdefer.learning.equalising import equalised, held_out_probabilities
-from pgdefer.learning.fitting import Settings, prepare, weigh
+from pgdefer.learning.fitting import weigh
+from pgdefer.learning.preparation import prepare
+from pgdefer.learning.settings import Settings
 
 from .harness import Run, duration, seconds, table
 from .suite import real

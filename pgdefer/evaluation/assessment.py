@@ -14,7 +14,7 @@ from ..fairness.groups import encode
 from ..fairness.rule import MAX_RATES
 from ..learning.cases import Cases
 from ..learning.decision import as_error_costs
-from ..learning.fitting import Settings
+from ..learning.settings import Settings
 from .calibration import calibration
 from .cross_validation import splits
 from .findings import EVERY_VOTE, OURS, Result, conclusion

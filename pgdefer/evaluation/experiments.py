@@ -18,8 +18,10 @@ from ..core.problem import Problem
 from ..fairness.groups import encode
 from ..joint import fit_joint
 from ..learning.cases import Cases
-from ..learning.fitting import BY_GROUP, Prepared, Settings, prepare, weigh
+from ..learning.fitting import weigh
+from ..learning.preparation import Prepared, prepare
 from ..learning.routing import Limits
+from ..learning.settings import BY_GROUP, Settings
 from . import baselines
 from .cross_validation import splits
 from .replay import replay

@@ -135,7 +135,9 @@ def _reopened(result: Result) -> str | None:
     if not passed:
         return None
     gap, questions = max(passed)
-    return f"With {questions:.2f} questions a case the gap passes its bound, at {points(gap)} points."
+    return (
+        f"With {questions:.2f} questions a case the gap passes its bound, at {points(gap)} points."
+    )
 
 
 def _confidence(result: Result) -> str | None:

@@ -15,8 +15,10 @@ from ..fairness.minimax import FAIRNESS
 from ..learning.cases import Cases
 from ..learning.decision import as_error_costs, cheapest
 from ..learning.equalising import equalised
-from ..learning.fitting import Fit, Prepared, Settings, bound, prepare, weigh
+from ..learning.fitting import Fit, bound, weigh
 from ..learning.model import Model
+from ..learning.preparation import Prepared, prepare
+from ..learning.settings import Settings
 from ..solvers import solve_quietly
 from . import baselines
 from .findings import EVERY_VOTE, OURS, UNBOUNDED

@@ -21,7 +21,8 @@ from .silence import NOT_A_FLAGGER
 from .weights import Evidence
 
 if TYPE_CHECKING:
-    from .fitting import Fit, Settings
+    from .fitting import Fit
+    from .settings import Settings
 
 # An expert's evidence in a fold may exceed that on all the cases by this factor.
 _HEADROOM = 4

@@ -20,13 +20,14 @@ from .cases import Cases
 from .columns import Columns, as_table, pick
 from .expert_table import expert_table
 from .featurizer import tidy
-from .fitting import Settings, fit_model
+from .fitting import fit_model
 from .folds import linked
 from .hints import Hinter
 from .labels import Answers, Labelling, as_gold
 from .learners import Learners
 from .model_file import save_model
 from .routing import Limits, Staff, route
+from .settings import Settings
 
 
 class DeferralClassifier(ClassifierMixin, BaseEstimator):

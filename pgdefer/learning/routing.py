@@ -94,7 +94,9 @@ def route(
         capacity=capacity,
         error_costs=model.case_costs(cases, probabilities),
         overlap=model.overlap,
-        families=np.where(places >= 0, np.append(model.families, 0)[places], -1 - np.arange(places.size)),
+        families=np.where(
+            places >= 0, np.append(model.families, 0)[places], -1 - np.arange(places.size)
+        ),
         trials=owed if owed.any() else None,
     )
 

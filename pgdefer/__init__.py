@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from .learning.builtin import SoftmaxGate
     from .learning.estimator import DeferralClassifier
     from .learning.model_file import load_model
+    from .learning.networks import NeuralClassifier, NeuralGate
     from .solvers import solve
     from .solvers.auditing import audit
     from .solvers.minibatch import Minibatches
@@ -26,6 +27,8 @@ __all__ = [
     "DeferralClassifier",
     "Deferrer",
     "Minibatches",
+    "NeuralClassifier",
+    "NeuralGate",
     "Problem",
     "Result",
     "SoftmaxGate",
@@ -53,6 +56,8 @@ _HOMES = {
     "DeferralClassifier": ".learning.estimator",
     "Deferrer": ".committees.deferrer",
     "Minibatches": ".solvers.minibatch",
+    "NeuralClassifier": ".learning.networks",
+    "NeuralGate": ".learning.networks",
     "Problem": ".core.problem",
     "Result": ".solvers.result",
     "SoftmaxGate": ".learning.builtin",

@@ -62,8 +62,8 @@ class AnyNumbersAsVotes(DeferralClassifier):
     def fit(self, X, y, sensitive_features=None, sample_weight=None):
         return super().fit(self.squashed(X), y, sensitive_features, sample_weight)
 
-    def _cases(self, X, **options):
-        return super()._cases(self.squashed(X), **options)
+    def _cases(self, X, *arguments, **options):
+        return super()._cases(self.squashed(X), *arguments, **options)
 
     def __sklearn_tags__(self):
         tags = super().__sklearn_tags__()
@@ -348,9 +348,10 @@ def test_a_wide_crowd_is_never_made_dense():
     DeferralClassifier().fit(panel.votes[:50], panel.labels[:50])
     tracemalloc.start()
     model = DeferralClassifier().fit(panel.votes, panel.labels)
-    assert model.score(panel.votes, panel.labels) > 0.75
-    assert tracemalloc.get_traced_memory()[1] < 250e6  # floats would take 2,400 MB
+    accuracy, peak = model.score(panel.votes, panel.labels), tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
+    assert accuracy > 0.75
+    assert peak < 250e6  # floats would take 2,400 MB
 
 
 def test_it_works_in_pipelines_and_parallel_searches(data):

@@ -1,3 +1,4 @@
+import pickle
 import re
 from pathlib import Path
 
@@ -7,7 +8,19 @@ from hypothesis import given, settings
 from scipy import sparse
 
 from benchmarks.networks import rings_and_quadrants
-from pgdefer import Deferrer, Problem, Votes, balanced, neural, simulate, solve, with_dropout
+from pgdefer import (
+    DeferralClassifier,
+    Deferrer,
+    NeuralClassifier,
+    NeuralGate,
+    Problem,
+    Votes,
+    balanced,
+    neural,
+    simulate,
+    solve,
+    with_dropout,
+)
 from pgdefer.committees.deferrer import decisions
 from pgdefer.testing import problem_arguments
 
@@ -178,3 +191,18 @@ def test_the_pages_examples_run():
     exec("".join(re.findall(r"^```py\n(.*?)^```", page, re.DOTALL | re.MULTILINE)), names)
     assert names["found"].result.converged
     assert [name for name in neural.__all__ if name not in page] == []
+
+
+@pytest.mark.parametrize("classifier", [None, NeuralClassifier(hidden=(32, 16), max_iter=500)])
+def test_the_estimator_routes_and_decides_by_a_neural_gate(classifier):
+    panel = rings_and_quadrants(6000, 2)
+    X, y = np.column_stack([panel.votes.to_matrix(), panel.features]), panel.labels
+    model = DeferralClassifier(classifier, slice(4), NeuralGate(hidden=(32, 16), max_iter=1000))
+    model = pickle.loads(pickle.dumps(model.fit(X[:3000], y[:3000])))
+    X, y, regions = X[3000:], y[3000:], panel.groups[3000:]
+    assert model.gap_ <= 1e-6
+    assert classifier is None or model.gate_ is model.classifier_.gate_
+    assert model.score(X, y) > 0.9
+    assert model.predict_proba(X).max(axis=1).mean() == pytest.approx(model.score(X, y), abs=0.03)
+    questions = model.route(X, budget=1)
+    assert np.mean(questions.expert == regions[questions.case]) > 0.9

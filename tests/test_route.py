@@ -102,3 +102,16 @@ def test_error_costs_govern_decisions_and_questions(costs):
     assert np.median(chance[model.route(x, total=100, budget=1).case]) == pytest.approx(
         1 / 11, abs=0.03
     )
+
+
+@pytest.mark.parametrize("n_classes", [2, 3])
+def test_a_case_hears_one_of_two_experts_who_copy_each_other(n_classes):
+    votes, y = independent(4000, [0.85, 0.8, 0.78, 0.75], n_classes, shared=0.3)
+    votes["E0 again"] = votes.E0.where(np.arange(4000) % 50 > 0, votes.E3)
+    model = DeferralClassifier().fit(votes[:2000], y[:2000])
+    questions = model.route(votes[2000:], budget=3, capacity=1500)
+    heard = pd.crosstab(questions.case, questions.expert)
+    assert (heard.sum(axis=1) == 3).all()
+    assert (heard.E0 + heard["E0 again"] == 1).all()
+    assert (heard.E1 + heard.E2 == 2).any()
+    assert "E0 again" not in set(model.route(votes, answers=votes[["E0"]]).expert)

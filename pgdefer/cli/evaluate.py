@@ -22,7 +22,6 @@ def add_arguments(parser: ArgumentParser) -> None:
     add_model_options(parser)
     add_routing_options(parser)
     add = parser.add_argument
-    add("--available", metavar="FILE", help="task,worker: who can be asked about which case")
     add("--rounds", type=int, default=1, metavar="N", help="of questions and answers (default: 1)")
     add("--folds", type=int, default=5, help="default: 5")
     add("--repeats", type=int, default=1, help="default: 1")

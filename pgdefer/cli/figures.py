@@ -61,30 +61,11 @@ def convergence(verification: Verification) -> Figure:
     return figure
 
 
-def accuracy_by_budget(report: dict[str, Any]) -> Figure:
-    figure, (axes,) = new_figure()
-    asked = [point["experts_asked"] for point in report["budgets"]]
-    for method in "pgdefer", "random committee":
-        axes.plot(asked, [point[method] for point in report["budgets"]], "o-", label=method)
-    for method, style in ("classifier", "--"), ("best expert", ":"):
-        if method in report["methods"]:
-            axes.axhline(
-                report["methods"][method]["accuracy"],
-                color="grey",
-                ls=style,
-                label=f"{method} alone",
-            )
-    axes.set(xlabel="experts asked per case (mean)", ylabel="cross-validated accuracy")
-    axes.set_title("Accuracy against experts asked")
-    axes.legend()
-    return figure
-
-
 def simulated_panel(report: dict[str, Any]) -> Figure:
     figure, panels = new_figure(3)
     labels = {
         "committee size": "experts asked per post",
-        "cost": "experts asked per post, as their cost falls",
+        "cost": "experts with a weight, as their cost falls",
         "dropout": "share of votes hidden in training",
     }
     for axes, (name, xlabel) in zip(panels, labels.items(), strict=True):

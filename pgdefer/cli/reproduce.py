@@ -7,14 +7,17 @@ from .outputs import check_figure
 from .terminal import note, progress, say, show_json, show_table, with_spread
 
 DIFFERENCES = [
-    "The authors used mean GloVe vectors and small neural networks; this uses character n-grams "
-    "and logistic regression. It is a comparison, not an exact reproduction.",
-    "The joint rows descend at alpha = 1 on the 2,000 most telling n-grams, with one weight per "
-    "member for all posts, and end with a certified solve. The authors' notebook trains with "
-    "alpha = 1 - t^-0.5.",
+    "The authors used mean GloVe vectors; this uses character n-grams. It is a comparison, not an "
+    "exact reproduction.",
+    "The notebook rows follow the authors' recipe (two networks, 100 steps of SGD, a detached "
+    "classifier), and need PyTorch. In place of GloVe they read the 100 leading singular "
+    "directions of the training posts' n-gram TF-IDF.",
+    "The paper and signed rows are linear. They descend at alpha = 1 on the 2,000 most telling "
+    "n-grams, with one weight per member for all posts, and end with a certified solve.",
     "The pgdefer rows are this package's default model, which is not in the paper.",
     "The simulated experts follow the authors' recipe with our own random draws, and the tweets' "
-    "dialect is model-labelled. Only the group-matched committee sees the dialect of a test post.",
+    "dialect is model-labelled. Only the group-matched committee sees the dialect of a test post. "
+    "It and the random one are weighed with the classifier by the same model as pgdefer's.",
 ]
 
 
@@ -31,18 +34,21 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(arguments: Namespace) -> None:
+    from .. import neural
     from ..evaluation import experiments
     from . import figures
 
     if not (arguments.crowd or arguments.tweets):
         raise ValueError(
-            "name the data with --crowd, --tweets or both; docs/results.md says where it is"
+            "name the data with --crowd, --tweets or both; docs/reproduce.md says where it is"
         )
     check_figure(arguments)
     crowd = _read(
         arguments.crowd, label="True Label", group="Dialect", text="Tweet", experts="Expert *"
     )
     tweets = _read(arguments.tweets, label="label", group="aae", text="tweet", known_experts=[])
+    if not neural.has_torch():
+        note(f"the notebook's recipe is left out: {neural.NEEDS_TORCH}.")
     report: dict[str, Any] = {"differences": DIFFERENCES}
     if crowd is not None:
         with progress("crowd study", 5 * arguments.repeats, "folds") as bar:
@@ -72,7 +78,7 @@ def run(arguments: Namespace) -> None:
 
 
 def _read(path: str | None, **columns: Any) -> Any:
-    from ..learning.model import Cases
+    from ..learning.cases import Cases
     from ..tables import read_table
 
     if path is None:

@@ -21,7 +21,6 @@ def add_arguments(parser: ArgumentParser) -> None:
     add(
         "--budget", type=int, metavar="N", help="the most questions per case (default: the model's)"
     )
-    add("--available", metavar="FILE", help="task,worker: who can be asked about which case")
     add(
         "--trials",
         type=int,

@@ -19,6 +19,7 @@ def add_routing_options(parser: ArgumentParser) -> None:
         help="ask only where an answer is expected to save this many errors per unit of its cost",
     )
     add("--roster", metavar="FILE", help="worker[,capacity][,cost]: who is on duty")
+    add("--available", metavar="FILE", help="task,worker: who can be asked about which case")
     add("--capacity", type=int, metavar="N", help="the most cases for any one expert")
 
 
@@ -40,13 +41,17 @@ def staff_from(arguments: Namespace, experts: list[str], ids: Any, notes: list[s
     capacity: Any
     names, capacity, costs = experts, np.inf, None
     if arguments.roster:
-        roster = read_roster(arguments.roster, experts, decimal=arguments.decimal)
+        roster = read_roster(
+            arguments.roster, experts, decimal=arguments.decimal, encoding=arguments.encoding
+        )
         names, costs = roster.experts, roster.cost
         capacity = np.inf if roster.capacity is None else roster.capacity
         notes += roster.notes
     available: Any = len(ids)
-    if getattr(arguments, "available", None):
-        case, expert, listed, more = read_availability(arguments.available, ids, names)
+    if arguments.available:
+        case, expert, listed, more = read_availability(
+            arguments.available, ids, names, encoding=arguments.encoding
+        )
         notes += more
         names = names if arguments.roster else listed
         on_duty = expert < len(names)

@@ -139,10 +139,10 @@ def _counts(values: Any, name: str, n_experts: int, default: float) -> Floats:
 
 
 def _families(given: Any, n_experts: int) -> Indices:
-    given = np.arange(n_experts) if given is None else given
-    return np.unique(
-        checks.as_vector(given, "families", n_experts, per="expert"), return_inverse=True
-    )[1]
+    if given is None:
+        return np.arange(n_experts)
+    numbers = checks.as_vector(given, "families", n_experts, per="expert")
+    return np.unique(numbers, return_inverse=True)[1]
 
 
 def _terms(price: Any, costs: Any, n_experts: int, stake: float) -> tuple[Floats, Floats]:

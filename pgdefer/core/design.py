@@ -11,7 +11,7 @@ from ..kernels.listed import Listed
 from ..kernels.logistic_gram import gram_by_column, gram_by_row
 from ..kernels.machine import LANES
 from ..kernels.packed import TILE, Packed
-from ..kernels.passes import GRAM, SCORE
+from ..kernels.passes import GRADIENT, GRAM, SCORE
 from ..kernels.threads import MAX_THREADS, run_together
 from ..kernels.vectors import Vectors
 from .checks import Flags, Floats, Indices
@@ -100,7 +100,7 @@ class Design(ABC):
     ) -> Floats:
         """Run a pass on every core, and return its sums by chunk. See `kernels.passes`."""
         n_chunks = max(self._n_chunks // stride, 1)
-        sums = np.zeros((n_chunks, 2, self.n_weights + self.n_classes))
+        sums = np.zeros((n_chunks, 2, self.n_weights * (mode >= GRADIENT) + self.n_classes))
         run_together(
             self._kernel, n_chunks, *self._arrays, self.targets, q, x, fixed_intercept, mode,
             stride, sums, per_case, per_visit,

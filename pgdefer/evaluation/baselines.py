@@ -45,15 +45,17 @@ def best_expert(training: Cases, votes: Votes) -> Indices:
     return majority(top(votes, 1, accuracies(training)[votes.triples()[1]]))
 
 
-def random_committee(
+def drawn(
     votes: Votes, size: int, rng: np.random.Generator, preferred: np.ndarray | None = None
-) -> Indices:
-    """The majority of ``size`` random voters, with a coin for ties.
-
-    Those marked in ``preferred`` (cases, experts) are drawn before any others.
-    """
+) -> Votes:
+    """Each case's votes by ``size`` random voters, those ``preferred`` (cases, experts) first."""
     priority = rng.random(votes.n_votes)
     if preferred is not None:
         priority += preferred[votes.triples()[:2]]
-    counted = tallies(top(votes, size, priority))
+    return top(votes, size, priority)
+
+
+def random_committee(votes: Votes, size: int, rng: np.random.Generator) -> Indices:
+    """The majority of ``size`` random voters, with a coin for ties."""
+    counted = tallies(drawn(votes, size, rng))
     return np.argmax(counted + 1e-10 * rng.random(counted.shape), axis=1)

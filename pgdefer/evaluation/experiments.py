@@ -7,9 +7,10 @@ from itertools import product
 from typing import Any
 
 import numpy as np
+from sklearn.decomposition import TruncatedSVD
 from sklearn.feature_selection import chi2
 
-from .. import simulate
+from .. import neural, simulate
 from ..committees import Committee
 from ..committees.deferrer import Deferrer
 from ..core import checks
@@ -36,8 +37,9 @@ POSTER = {
 }
 _FAIRNESS = {"": None, ", balanced": "balanced", ", minimax": "minimax"}
 _JOINT_FEATURES = 2000
+_EMBEDDING, _EMBEDDED_POSTS, _NOTEBOOK_DROPOUT = 100, 4000, 0.2
 _CLASSES = np.arange(2)
-_SIZES = (1, 2, 3, 5, 9)
+_SIZES = (1, 2, 3, 5)
 _QUESTIONS, _ROUNDS = (0.1, 0.25, 0.5, 1), 4
 _COSTS = (0.0, 0.003, 0.01, 0.03, 0.1, 0.3)
 _DROPOUTS = (0.0, 0.2, 0.5, 0.8)
@@ -69,7 +71,7 @@ def crowd_study(
         prepared = prepare(cases.take(training_rows), _CLASSES, settings)
         _score_methods(board, prepared, settings, cases.take(rows), rows)
         on_fold()
-    methods = {name: board.summary(name, n_repeats) for name in board.methods}
+    methods = {name: board.summary(name) for name in board.methods}
     return {"counts": describe_crowd(cases), "methods": methods, "poster": POSTER}
 
 
@@ -83,12 +85,10 @@ def simulated_study(
             board.add(key, rows, decisions)
             asked[key].append(x)
         on_seed()
-    methods = {
-        name: board.summary(name, n_seeds) for name in board.methods if isinstance(name, str)
-    }
+    methods = {name: board.summary(name) for name in board.methods if isinstance(name, str)}
     curves: dict[str, Any] = defaultdict(lambda: defaultdict(list))
     for key in (key for key in board.methods if isinstance(key, tuple)):
-        (curve, name, setting), summary = key, board.summary(key, n_seeds)
+        (curve, name, setting), summary = key, board.summary(key)
         point = {"setting": setting, "x": float(np.mean(asked[key]))}
         curves[curve][name].append(point | {"accuracy": summary["accuracy"]})
         if curve == "committee size" and setting in (0.5, 1):
@@ -109,7 +109,7 @@ def _simulated_decisions(
     training, test = staffed.take(training_rows), staffed.take(rows)
     gated = prepare(training, _CLASSES, replace(settings, gate=BY_GROUP))
     plain = replace(gated, learners=replace(gated.learners, gate=None), gate=None)
-    _score_methods(board, plain, settings, test, rows)
+    _score_methods(board, plain, settings, test, rows, _NOTEBOOK_DROPOUT)
     board.add("best single expert", rows, baselines.best_expert(training, test.votes))
 
     for name, prepared in ("pgdefer", plain), ("pgdefer, gate", gated):
@@ -119,12 +119,12 @@ def _simulated_decisions(
             heard = replay(model, read, Limits(total=int(questions * len(test))), _ROUNDS)
             x = heard.votes.per_case.mean()
             yield ("committee size", name, questions), rows, model.decide(heard)[0], x
+    model, read = weigh(plain, settings).model, plain.learners.read(test, _CLASSES)
     favours = (panel.accuracy == panel.accuracy.max(axis=0))[dialects[rows]]
     for size, (name, preferred) in product(_SIZES, [("random", None), ("group-matched", favours)]):
-        decisions = baselines.random_committee(test.votes, size, rng, preferred)
-        yield ("committee size", name, size), rows, decisions, size
+        drawn = replace(read, votes=baselines.drawn(test.votes, size, rng, preferred))
+        yield ("committee size", name, size), rows, model.decide(drawn)[0], size
 
-    read = plain.learners.read(test, _CLASSES)
     for cost in _COSTS:
         model = weigh(plain, replace(settings, costs=cost)).model
         weighted = model.scorer.weights[..., :-1].any(axis=(0, 1))
@@ -143,8 +143,37 @@ def _dialects(cases: Cases) -> Indices:
     return codes
 
 
+def _by_the_notebook(
+    training: Cases, test: Cases, features: Any, new: Any, dropout: float, seed: int
+) -> Iterator[tuple[str, np.ndarray]]:
+    """Its networks read the leading singular directions of the n-grams, in place of GloVe."""
+    width = min(_EMBEDDING, min(features.shape) - 1)
+    embedding = TruncatedSVD(width, n_iter=3, random_state=seed).fit(features[:_EMBEDDED_POSTS])
+    dense, new = embedding.transform(features), embedding.transform(new)
+    mean, spread = dense.mean(axis=0), dense.std(axis=0).mean()
+    dense, new = (dense - mean) / spread, (new - mean) / spread
+    for suffix, fairness in _FAIRNESS.items():
+        model = neural.fit_notebook(
+            training.votes,
+            training.labels,
+            dense,
+            dropout=dropout,
+            fairness=fairness,
+            sensitive_features=training.groups,
+            rng=seed,
+        )
+        if fairness is None:
+            yield "classifier only (notebook)", model.classifiers[0].probabilities(new) > 0.5
+        yield f"joint{suffix} (notebook)", model.decisions(test.votes, new)
+
+
 def _score_methods(
-    board: Scoreboard, prepared: Prepared, settings: Settings, test: Cases, rows: Indices
+    board: Scoreboard,
+    prepared: Prepared,
+    settings: Settings,
+    test: Cases,
+    rows: Indices,
+    dropout: float = 0.0,
 ) -> None:
     """The poster's methods in both codings, and then the default model and its fair variants."""
     training, featurizer = prepared.cases, prepared.learners.featurizer
@@ -154,6 +183,11 @@ def _score_methods(
     board.add("classifier only", rows, read.classifier.argmax(axis=1))
     features, new = (featurizer.transform(len(part), part.grams, None) for part in (training, test))
     telling = np.argsort(-np.nan_to_num(chi2(features, training.labels)[0]))[:_JOINT_FEATURES]
+    if neural.has_torch():
+        for name, decided in _by_the_notebook(
+            training, test, features, new, dropout, settings.seed
+        ):
+            board.add(name, rows, decided)
     features, new = features[:, telling], new[:, telling]
     for coding in "paper", "signed":
         for suffix, fairness in _FAIRNESS.items():

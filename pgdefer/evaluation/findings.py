@@ -86,7 +86,10 @@ def _questions(result: Result) -> str | None:
         goal = "within 0.005 of the cost of"
     if not enough:
         return f"Asking nobody comes {goal} asking everyone."
-    return f"Asking {enough:.2f} questions a case comes {goal} asking everyone, which takes {everyone:.1f}."
+    return (
+        f"Asking {enough:.2f} questions a case comes {goal} asking everyone, "
+        f"which takes {everyone:.1f}."
+    )
 
 
 def _gaps(result: Result) -> str | None:

@@ -49,6 +49,11 @@ def probabilities_of(scores: Floats) -> Floats:
     return expit(scores) if scores.ndim == 1 else softmax(scores)
 
 
+def probabilities_by_class(logits: Floats) -> Floats:
+    """(n, C). A single column of logits speaks of the second of two classes."""
+    return softmax(np.pad(logits, ((0, 0), (int(logits.shape[1] == 1), 0))))
+
+
 @dataclass(frozen=True, eq=False)
 class Linear:
     """logits = features @ coefficients + intercepts, with a column per region or class.

@@ -79,7 +79,7 @@ def demand(offers: Offers, charge: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     held, gain, count = np.zeros(offers.worth.size, np.bool_), np.empty(charge.size), 0
     taken, gains = np.empty(offers.most.sum(), np.intp), np.empty(offers.most.sum())
     for case in range(offers.most.size):
-        first, best = offers.starts[case], np.intp(0)
+        first, best = offers.starts[case], int(np.intp(0))
         while _gains(offers, held, case, np.intp(-1), charge, gain):
             for place in range(offers.starts[case + 1] - first):
                 if place == 0 or gain[place] > gain[best]:

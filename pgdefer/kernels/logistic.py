@@ -169,7 +169,8 @@ def sweep(
     if not passes.begin(counters, bell, leads, n_chunks):
         return passes.wait(counters, bell, leads, n_chunks)
     weights, table = np.empty((k + -k % lanes_of(gate)) * m), np.empty(cases.table_size)
-    own, tally = np.empty(2 * weights.size), np.empty(2 * (table.size + LANES))
+    pairs = 2 * (mode >= GRADIENT)
+    own, tally = np.empty(pairs * weights.size), np.empty(pairs * (table.size + LANES))
     lay_out(gate, x, k, m, cases.scale, weights)
     if packed is not None:
         by_code.fill(packed, gate, weights, units, table)

@@ -119,7 +119,8 @@ def _coded_votes(
     if packed is not None:
         for byte in range(packed.codes.shape[0] * TILE):
             code = packed.codes[byte // TILE, case, byte % TILE]
-            for digit in range(min(packed.digits, packed.members.size - np.int64(count))):
+            left = packed.members.size - int(np.int64(count))
+            for digit in range(min(packed.digits, left)):
                 member = uint64(packed.members[count])
                 members[count], coded[count] = member, units[member, kinds[digit, code]]
                 count += uint64(1)

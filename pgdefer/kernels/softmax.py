@@ -248,11 +248,8 @@ def sweep(
     everyone = 0.0
     for j in range(sizes.n_voters):
         everyone += weights[j]
-    tally, values, indices = (
-        np.empty(2 * weights.size),
-        np.zeros((N_PER_CASE, BLOCK)),
-        np.empty((2, BLOCK), np.uint64),
-    )
+    tally = np.empty(2 * weights.size * (mode >= GRADIENT))
+    values, indices = np.zeros((N_PER_CASE, BLOCK)), np.empty((2, BLOCK), np.uint64)
     scores, pairs = np.empty(n_classes * PITCH), np.empty(2 * n_classes * PITCH)
     if others is not None:
         lists = vectors.new_lists(others, listed, n_classes)
@@ -269,9 +266,12 @@ def sweep(
                 cases = indices[0, :count]
                 for t in range(count):
                     cases[t] = case_in_turn(listed, start + t)
+                if labels.size:
+                    for t in range(uint64(count)):
+                        values[_LABEL, t] = labels[cases[t]]
                 if mode != SCORE:
                     for t in range(uint64(count)):
-                        values[_LABEL, t], values[_WEIGHT, t] = labels[cases[t]], q[cases[t]]
+                        values[_WEIGHT, t] = q[cases[t]]
                 passes.clear(scores)
                 if gate is None and sizes.direct:
                     _add_points(sizes, listed, weights, cases, indices[1], scores)
@@ -305,8 +305,9 @@ def sweep(
                     vectors.transpose(n_classes, count, scores, lists)
                     vectors.differentiate(others, lists, cases, labels, q, pairs)
                     vectors.scatter(gate, weights, m, lists, cases, tally, per_visit)
-        for j in range(sizes.n_voters):
-            tally[2 * j], tally[2 * j + 1] = tally[2 * j] + slope, max(tally[2 * j + 1] + bend, 0.0)
-        read_out(gate, tally, k, m, sums[chunk])
+        if mode >= GRADIENT:
+            for j in range(0, 2 * sizes.n_voters, 2):
+                tally[j], tally[j + 1] = tally[j] + slope, max(tally[j + 1] + bend, 0.0)
+            read_out(gate, tally, k, m, sums[chunk])
         passes.deliver(counters)
     return passes.wait(counters, bell, leads, n_chunks)

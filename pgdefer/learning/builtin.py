@@ -11,16 +11,23 @@ from sklearn.utils.validation import check_is_fitted
 from .. import joint
 from ..core.checks import Floats
 from ..core.problem import Problem
-from ..joint.linear import Linear, as_features, softmax, standardised
+from ..joint.linear import Linear, as_features, probabilities_by_class, standardised
 
 # The spread of a normal prior on the coefficients of a `Featurizer`'s columns.
 FEATURIZER_PRIOR = 10**0.5
 
 
 def class_probabilities(linear: Linear, features: Any) -> Floats:
-    """(n, C). A single column of logits speaks of the second of two classes."""
-    logits = linear.logits(features)
-    return softmax(np.pad(logits, ((0, 0), (int(logits.shape[1] == 1), 0))))
+    return probabilities_by_class(linear.logits(features))
+
+
+def given_problem(model: Any, problem: Problem | None) -> Problem:
+    if problem is None:
+        raise ValueError(
+            f"a {type(model).__name__} learns from votes: pass it to DeferralClassifier, or give "
+            "fit problem=pgdefer.Problem(votes, y)"
+        )
+    return problem
 
 
 class _LinearModel(BaseEstimator):
@@ -93,11 +100,7 @@ class SoftmaxGate(_LinearModel):
 
     def fit(self, X: Any, y: Any = None, problem: Problem | None = None) -> "SoftmaxGate":
         """``problem`` holds the cases' votes and labels. `DeferralClassifier` supplies it."""
-        if problem is None:
-            raise ValueError(
-                "a SoftmaxGate learns from votes: pass it to DeferralClassifier as gate, or give "
-                "fit problem=pgdefer.Problem(votes, y)"
-            )
+        problem = given_problem(self, problem)
         features = X if sparse.issparse(X) else np.asarray(X)
         found = joint.fit_gate(problem, features, self.n_regions, rng=self.random_state or 0).gate
         assert found is not None

@@ -14,8 +14,8 @@ from .records import TABLE_VOTES, count, expected_tables, log_evidence, shrunk, 
 
 # Real experts are not independent, so running to convergence does worse.
 _EM_STEPS = 4
-_EM_OVERLAP = 0.05
-_EM_TABLE_VOTES = 12
+_EM_TABLE_VOTES = 5
+_USUAL_OVERLAP = 0.05
 # The weights tried for a case without gold, and the gold that it takes to try any but the first.
 _TRUSTS, _GOLD_TO_DOUBT = (1.0, 0.15, 0.02), 50
 _CLEAR_GAIN = 3.0  # in log-likelihood
@@ -87,7 +87,6 @@ class Counting:
     def _count(self, weights: Floats) -> Consensus:
         votes, gold = self.votes, np.flatnonzero(self.labels != NO_GOLD)
         most = most_evidence(votes.n_classes)
-        tempering = discount(self.votes.per_case, _EM_OVERLAP)[:, None]
         # A case with neither gold nor votes says nothing of the base rates.
         weights = weights * ((self.labels != NO_GOLD) | (self.votes.per_case > 0))
         likelihood, log_prior, opinion = np.log(votes.sums() + 1e-3), 0.0, None
@@ -103,7 +102,7 @@ class Counting:
             counts = count(votes, weights[:, None] * posterior)
             expected = expected_tables(counts)
             evidence = log_evidence(shrunk(counts, expected, _EM_TABLE_VOTES), most)
-            likelihood = total(votes, evidence) * tempering
+            likelihood = total(votes, evidence)
 
         classes = weights[:, None] * posterior
         prior_votes, fold_evidence, held_out = self._hold_out(counts, classes, most)
@@ -171,7 +170,8 @@ class Counting:
     def _fit_to_gold(self, consensus: Consensus) -> float:
         """The held-out log-likelihood of the gold, at the best of a few temperatures."""
         gold = np.flatnonzero(self.labels != NO_GOLD)
-        evidence = (consensus.held_out * discount(self.votes.per_case, _EM_OVERLAP)[:, None])[gold]
+        fading = discount(self.votes.per_case[gold], _USUAL_OVERLAP)
+        evidence = consensus.held_out[gold] * fading[:, None]
         fits = (
             log_softmax(heat * evidence + np.log(consensus.shares), axis=1)
             for heat in np.geomspace(0.05, 2, 12)

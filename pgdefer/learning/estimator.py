@@ -13,18 +13,14 @@ from sklearn.utils.validation import check_is_fitted
 from ..core import checks
 from ..core.checks import Floats
 from ..core.files import FilePath
-from ..core.votes import Votes
-from ..fairness.groups import encode
 from .alignment import by_expert, by_index, on_call
 from .cases import Cases
 from .columns import Columns, as_table, pick
 from .expert_table import expert_table
-from .featurizer import tidy
+from .export import for_commands
 from .fitting import fit_model
-from .folds import linked
-from .hints import Hinter
-from .labels import Answers, Labelling, as_gold
-from .learners import Learners
+from .inputs import Reader, groups_of, units_of
+from .labels import as_gold
 from .model_file import save_model
 from .routing import Limits, Staff, route
 from .settings import Settings
@@ -45,7 +41,7 @@ class DeferralClassifier(ClassifierMixin, BaseEstimator):
     experts : names, positions, a slice, a mask or a pattern such as "Expert *", optional
         The columns of X that hold votes; by default all. The others go to ``classifier`` and
         ``gate``. A later column that matches the pattern is a new expert.
-    gate : `SoftmaxGate`, a clusterer, a tree or a model with ``predict_proba``, optional
+    gate : `SoftmaxGate`, `NeuralGate`, a clusterer, a tree or a model with ``predict_proba``, optional
         Gives each region of the features its own weights.
     fairness : None, "balanced", "minimax", "balanced_by_label" or "minimax_by_label"
     random_state : int or RandomState, optional
@@ -129,38 +125,28 @@ class DeferralClassifier(ClassifierMixin, BaseEstimator):
             raise ValueError(
                 f"X has 0 feature(s) (shape={table.shape}) while a minimum of 1 is required."
             )
-        n = table.shape[0]
         from_columns = _names_columns(self.classifier)
         columns = Columns.of(table, self.experts, self.classifier if from_columns else None)
         settings = self._settings(columns, None if from_columns else self.classifier)
-        gold = as_gold(by_index(y, table, "y", may_lack=True), n)
-        answers = _answers(table, columns.experts)
-        labelling = Labelling.find(gold, answers, columns.experts, self._classes(gold, columns))
-        weights = by_index(sample_weight, table, "sample_weight")
+        reader, cases = Reader.for_training(table, y, columns, self.classes)
         guesses = self.max_gap is not None and not self.use_group and columns.features
-        features = (
-            pick(table, columns.features) if guesses or self._reads_features(columns) else None
+        if guesses or self._reads_features(columns):
+            cases = replace(cases, features=pick(table, columns.features))
+        if (weights := by_index(sample_weight, table, "sample_weight")) is not None:
+            weights = checks.as_vector(weights, "sample_weight", len(cases), 0)
+        cases = replace(
+            cases,
+            groups=groups_of(sensitive_features, table),
+            weights=weights,
+            units=units_of(table, cases.features, keep_together),
         )
-        cases = Cases(
-            votes=labelling.votes(answers, columns.experts),
-            experts=columns.experts,
-            labels=labelling.labels(gold),
-            classifier=columns.classifier(table, labelling.classes),
-            features=features,
-            groups=_groups(sensitive_features, table),
-            weights=None if weights is None else checks.as_vector(weights, "sample_weight", n, 0),
-            units=_units(table, features, by_index(keep_together, table, "keep_together")),
-        )
-        fit = fit_model(cases, labelling.classes, settings)
+        fit = fit_model(cases, reader.labelling.classes, settings)
         for note in fit.notes:
             warnings.warn(note, stacklevel=2)
 
-        self._model, self._columns, self._labelling = fit.model, columns, labelling
-        self.classes_, self.gap_, self.experts_ = (
-            labelling.classes,
-            fit.model.gap,
-            expert_table(fit),
-        )
+        self._model, self._reader = fit.model, reader
+        self.classes_, self.experts_ = reader.labelling.classes, expert_table(fit)
+        self.gap_ = fit.model.gap
         self.classifier_, self.gate_ = fit.model.learners.classifier, fit.model.learners.gate
         named = getattr(sensitive_features, "columns", [getattr(sensitive_features, "name", None)])
         self._group_columns = [str(name) for name in named if name is not None]
@@ -238,10 +224,10 @@ class DeferralClassifier(ClassifierMixin, BaseEstimator):
         trials : int
             Give each expert with fewer votes than this on record enough questions to reach it.
         """
-        cases, known = self._cases(X, sensitive_features, with_votes=False), self._columns.experts
-        index = _index(X, len(cases))
+        cases = self._cases(X, sensitive_features, with_votes=False)
+        index, known = _index(X, len(cases)), self._reader.columns.experts
         if answers is not None:
-            cases = replace(cases, **self._answered(answers, index))
+            cases = self._reader.answered(cases, answers, index)
         names, available = on_call(available, index, known)
         staff = Staff(
             experts=names,
@@ -261,35 +247,8 @@ class DeferralClassifier(ClassifierMixin, BaseEstimator):
     def save(self, path: FilePath) -> None:
         """Write a model file for the commands. It can hold no code, so no classifier or gate."""
         check_is_fitted(self)
-        if self.classifier_ is not None or self.gate_ is not None:
-            raise ValueError(
-                "a model file holds no code, so only an estimator with no gate, and with no "
-                "classifier or columns for one, can be saved: pickle this one"
-            )
-        columns = [str(name) for name in self._columns.by_class(self.classes_)]
-        named = replace(
-            self._model,
-            classes=[_as_text(name) for name in self._model.classes],
-            experts=[str(name) for name in self._model.experts],
-            reading={"classifier_column": columns} if columns else {},
-        )
-        if (hinter := named.learners.hinter) is not None:
-            if len(hinter.texts) > 1:
-                raise ValueError("a model file reads one column of text: pickle this estimator")
-            learners = Learners(hinter.featurizer, hinter=Hinter(hinter.linear))
-            text = {"text": hinter.texts[0]} if hinter.texts else {}
-            named = replace(named, learners=learners, reading=named.reading | text)
-        if named.uses_group:
-            if not self._group_columns:
-                raise ValueError(
-                    "the commands find each case's group by its column, so fit with "
-                    "sensitive_features as a named Series or a DataFrame"
-                )
-            named = replace(named, reading=named.reading | {"group": self._group_columns})
-        groups = [
-            " & ".join(map(_as_text, g if isinstance(g, tuple) else [g])) for g in named.groups
-        ]
-        save_model(replace(named, groups=groups), path)
+        probabilities = self._reader.columns.by_class(self.classes_)
+        save_model(for_commands(self._model, probabilities, self._group_columns), path)
 
     def _settings(self, columns: Columns, classifier: Any) -> Settings:
         for name, given in ("classifier", classifier), ("gate", self.gate):
@@ -326,60 +285,10 @@ class DeferralClassifier(ClassifierMixin, BaseEstimator):
         learns = self.classifier is not None and not columns.probabilities
         return learns or self.joint or self.gate is not None
 
-    def _classes(self, gold: np.ndarray, columns: Columns) -> Any:
-        """Columns of probabilities may speak of numbered classes that no case has shown yet."""
-        numbered = range(len(columns.probabilities))
-        seen = set(gold[~checks.is_missing(gold)].tolist())
-        fits = len(numbered) > 2 and seen and 0 in seen and seen < set(numbered)
-        return numbered if self.classes is None and fits else self.classes
-
     def _cases(self, X: Any, sensitive_features: Any = None, with_votes: bool = True) -> Cases:
         check_is_fitted(self)
-        columns, labelling = self._columns, self._labelling
-        table = columns.align(as_table(X), type(self).__name__)
-        voters = columns.voters(table, self.classes_) if with_votes else []
-        features, hinter = None, self._model.learners.hinter
-        if self.classifier_ is not None or self.gate_ is not None:
-            features = columns.take(table, columns.features)
-        elif hinter is not None:
-            read = [name for name in columns.features if str(name) in hinter.columns]
-            features = columns.take(table, read if columns.named else columns.features)
-        return Cases(
-            votes=(
-                labelling.votes(_answers(table, voters), voters)
-                if voters
-                else self._model.no_votes(table.shape[0])
-            ),
-            experts=voters,
-            classifier=columns.classifier(table, self.classes_),
-            features=features,
-            groups=_groups(sensitive_features, table) if self._model.uses_group else None,
-        )
-
-    def _answered(self, answers: Any, index: pd.Index) -> dict[str, Any]:
-        """Columns that are not an expert's are set aside, so X itself may hold the answers."""
-        table, columns = as_table(answers, may_be_empty=True), self._columns
-        if isinstance(table, pd.DataFrame) and (columns.named or len(table) != len(index)):
-            if not table.index.equals(index):
-                if not (table.index.is_unique and table.index.isin(index).all()):
-                    raise ValueError("answers needs a row per case, under the index of X")
-                table = table.reindex(index)
-            table = columns.respelled(table)
-            voters = [
-                name
-                for name in table.columns
-                if name in columns.experts or name not in columns.names
-            ]
-            table = table[voters]
-        elif table.shape != (len(index), len(columns.experts)):
-            raise ValueError(
-                f"answers needs a row per case and a column per expert, "
-                f"{(len(index), len(columns.experts))}, not shape {table.shape}"
-            )
-        else:
-            voters = columns.experts
-        said = table if isinstance(table, Votes) else Answers.of(table)
-        return {"votes": self._labelling.votes(said, voters), "experts": voters}
+        table = self._reader.columns.align(as_table(X), type(self).__name__)
+        return self._reader.cases(table, self._model, sensitive_features, with_votes)
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -393,45 +302,5 @@ def _names_columns(classifier: Any) -> bool:
     return isinstance(classifier, kinds)
 
 
-def _answers(table: Any, voters: list[Any]) -> Answers | Votes:
-    cast = pick(table, voters)
-    return cast if isinstance(cast, Votes) else Answers.of(cast)
-
-
-def _groups(sensitive_features: Any, table: Any) -> np.ndarray | None:
-    """A name per case. Several columns give tuples."""
-    groups = by_index(sensitive_features, table, "sensitive_features")
-    if groups is None:
-        return None
-    codes, names = encode(groups, table.shape[0])
-    return pd.Index(names, dtype=object, tupleize_cols=False).to_numpy()[codes]
-
-
 def _index(X: Any, n_cases: int) -> pd.Index:
     return X.index if isinstance(X, pd.DataFrame) else pd.RangeIndex(n_cases)
-
-
-def _as_text(label: Any) -> str:
-    return str(int(label) if isinstance(label, float) and label.is_integer() else label)
-
-
-def _units(table: Any, features: Any, keep_together: Any) -> Any:
-    """Cases are copies if they share an index, a text or all their features."""
-    n, copies = table.shape[0], []
-    if keep_together is not None:
-        keep_together = np.asarray(keep_together)
-        checks.check_length(keep_together, "keep_together", n)
-    if features is not None:
-        frame = pd.DataFrame(features).infer_objects()
-        for _, column in frame.items():
-            if (
-                pd.api.types.infer_dtype(column) == "string"
-                and column.str.contains(" ").mean() > 0.5
-            ):
-                copies.append(tidy(column.fillna("").tolist()))
-        if frame.shape[1] > 2:
-            copies.append(
-                pd.util.hash_pandas_object(frame.astype(str) if copies else frame, index=False)
-            )
-    index = pd.factorize(table.index)[0] if isinstance(table, pd.DataFrame) else None
-    return linked(n, named=[keep_together], texts=[index, *copies])

@@ -21,6 +21,11 @@ TABULAR_SCALE = 0.3
 _FENCE = 3.0
 
 
+def is_prose(column: pd.Series) -> bool:
+    """Text to read, as against the names of categories."""
+    return pd.api.types.infer_dtype(column) == "string" and column.str.contains(" ").mean() > 0.5
+
+
 def tidy(texts: list[str]) -> list[str]:
     """Without differences of letter case, spacing and Unicode composition."""
     return [f" {' '.join(unicodedata.normalize('NFC', text).lower().split())} " for text in texts]

@@ -9,7 +9,7 @@ import pandas as pd
 from ..core.checks import Floats, Indices
 from ..joint import Linear
 from .builtin import TextLogistic, class_probabilities
-from .featurizer import Featurizer, hashed_grams, tidy
+from .featurizer import Featurizer, hashed_grams, is_prose, tidy
 
 # With this many cases to a coefficient, a fit knows its own cases no better than new ones.
 _TOO_MANY_TO_REMEMBER = 100
@@ -71,7 +71,7 @@ def learn_hints_from_table(
     frame, texts, others = _as_frame(table), list[str](), list[str]()
     for name, column in frame.items():
         kind = pd.api.types.infer_dtype(column)
-        if kind == "string" and column.str.contains(" ").mean() > 0.5:
+        if is_prose(column):
             kept = texts
         elif pd.api.types.is_any_real_numeric_dtype(column) or pd.api.types.is_bool_dtype(column):
             kept = others

@@ -55,7 +55,8 @@ class Lesson:
     """What a classifier or gate is trained on.
 
     A model whose ``fit`` has a parameter ``problem`` is trained with the deferrer: it is given
-    the `Problem` of its rows. Its outputs are in the order of ``classes``.
+    the `Problem` of its rows. Its outputs are in the order of ``classes``. One that also has a
+    parameter ``gate`` is given that too, and may leave it trained in ``gate_``.
     """
 
     features: Any
@@ -65,6 +66,7 @@ class Lesson:
     weights: Floats | None
     folds: Indices
     problem: Callable[[Indices], Problem]
+    gate: Any
     fairness: str | None
     seed: int
 
@@ -74,11 +76,14 @@ class Lesson:
             return classifier, _probabilities(classifier, self.features, self.classes)
         return self._cross_fit(classifier, self.labels, self.classes)
 
-    def train_gate(self, gate: Any) -> tuple[Any, Any]:
+    def train_gate(self, classifier: Any) -> tuple[Any, Any]:
         """The gate and the cases' memberships.
 
         A tree or other classifier learns the groups if they are given, and otherwise the labels.
         """
+        gate = self.gate
+        if not is_fitted(gate) and hasattr(classifier, "gate_"):
+            gate = classifier.gate_ or gate
         if not is_fitted(gate):
             learns_groups = self.groups is not None and keyword(gate, "problem") is None
             targets = self.groups if learns_groups else self.labels
@@ -112,6 +117,8 @@ class Lesson:
         model.set_params(**dict.fromkeys(unseeded, self.seed))
         if problem := keyword(model, "problem"):
             options[problem] = self.problem(rows)
+            if keyword(model, "gate") == "gate" and not (self.gate is None or is_fitted(self.gate)):
+                options["gate"] = self.gate
             if self.fairness and is_classifier(model) and self.groups is not None:
                 prefix = problem.removesuffix("problem")
                 options[f"{prefix}fairness"] = self.fairness

@@ -60,6 +60,7 @@ def _from_1_to_2(old: Content) -> Content:
             "chances": _chances(scale * said, flipped),
             "counts": np.zeros((m, 2, 2)),
             "overlap": 0.0,
+            "families": np.arange(m),
         },
         "scoring": {
             "scale": _WHOLE_SPAN,
@@ -70,8 +71,8 @@ def _from_1_to_2(old: Content) -> Content:
             "weights": np.pad(weights.transpose(2, 0, 1), ((0, 0), (k, 0), (0, 0)))
             * (scale / _WHOLE_SPAN),
             "evidence": evidence,
-            "intercept": [0, intercept],
-            "silence": [0, alone - intercept],
+            "intercepts": [[0, alone], [0, intercept]],
+            "silence": [0, 0],
             "silent_answers": [-1] * (m + 1),
             "classifier": classifier,
             "gap": weighing["gap"],

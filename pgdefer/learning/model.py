@@ -148,7 +148,7 @@ class Model:
         logits, every = scorer.logits(votes, cases.classifier, cases.membership), np.arange(n)
         is_decision = np.arange(len(self.classes)) == decisions[:, None]
         against = np.where(is_decision, -np.inf, logits).argmax(axis=1)
-        base = scorer.intercept + np.outer(scorer.headcount.of(votes).heads == 0, scorer.silence)
+        base = scorer.base_logits(scorer.headcount.of(votes))
         total, prior = (a[every, decisions] - a[every, against] for a in (logits, base))
         case, expert, vote = votes.triples()
         added = scorer.vote_logits(votes, cases.membership, decisions, against)

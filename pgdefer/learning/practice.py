@@ -10,7 +10,7 @@ from .cases import Cases
 from .coverage import Coverage
 
 _SUBSETS_PER_CASE, _MOST_SUBSETS = 5, 16_000
-_STRONG_AWAY = 0.4
+_ONE_SIDED = 0.35
 _FEWEST_VERDICTS, _MOST_VERDICTS = 300, 4000
 
 
@@ -66,13 +66,14 @@ class Practice:
         # A subset is about as likely to hold 0 votes as 1, 2, 4 and so on.
         n_votes = np.maximum(votes.per_case[case], 1)
         size = np.floor(2 ** np.floor(rng.uniform(-1, np.log2(n_votes))))
-        # In some, everyone above a random standing is away.
-        ceiling = np.where(is_whole, np.inf, rng.uniform(0, 1 / _STRONG_AWAY, case.size))
-        kept = np.where(is_whole, 1, np.minimum(size / n_votes / np.minimum(ceiling, 1), 1))
+        # In some, everyone above a random standing is away; in others, as in routing, all below.
+        cut = np.where(is_whole, 1, rng.uniform(0, 1 / _ONE_SIDED, case.size))
+        ceiling, floor = np.minimum(cut, 1), np.clip(cut + 1 - 1 / _ONE_SIDED, 0, 0.99)
+        kept = np.where(is_whole, 1, np.minimum(size / n_votes / (ceiling - floor), 1))
         rows = votes.take(case)
         row, expert, vote = rows.triples()
         heard = rng.random(row.size, np.float32) < (1 - dropout) * kept[row]
-        heard &= standing[expert] <= ceiling[row]
+        heard &= (floor[row] <= standing[expert]) & (standing[expert] <= ceiling[row])
         return cls(
             case=case,
             votes=Votes.from_triples(

@@ -115,13 +115,14 @@ def _train_learners(
         weights=cases.weights,
         folds=counting.folds,
         problem=problem,
+        gate=gate,
         fairness=settings.fairness,
         seed=settings.seed,
     )
     if classifier is not None:
         classifier, held_out = lesson.train_classifier(classifier)
     if gate is not None:
-        gate, membership = lesson.train_gate(gate)
+        gate, membership = lesson.train_gate(classifier)
     return replace(learners, classifier=classifier, gate=gate), held_out, membership
 
 

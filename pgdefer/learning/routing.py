@@ -4,18 +4,13 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from scipy.special import chdtri, rel_entr
 
 from ..committees import Committee, plan_questions
 from ..core import checks
-from ..core.checks import Flags, Floats, Indices
+from ..core.checks import Flags, Indices
 from .cases import Cases
-from .model import Model
+from .model import NEWCOMER, Model
 from .silence import NOT_A_FLAGGER
-
-# In nats, about what an expert who is right 60% of the time says about one of two classes.
-_FAINT = 0.02
-_BY_CHANCE = 0.01
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -80,10 +75,10 @@ def route(
         available = Committee(pairs.case, pairs.expert, (pairs.shape[0], len(seats)))
     on_record = np.append(model.counts.sum(axis=(1, 2)), 0)[places] + asked.load
     owed = np.ceil(checks.as_count(limits.trials, "trials") - on_record - 1e-6).clip(0)
-    probabilities = model.class_probabilities(cases)
+    probabilities, families = model.class_probabilities(cases), np.append(model.families, 0)
     return plan_questions(
         probabilities,
-        _credible_records(model)[:, places],
+        model.records[:, places],
         available,
         cases.membership,
         asked=asked,
@@ -94,25 +89,9 @@ def route(
         capacity=capacity,
         error_costs=model.case_costs(cases, probabilities),
         overlap=model.overlap,
-        families=np.where(
-            places >= 0, np.append(model.families, 0)[places], -1 - np.arange(places.size)
-        ),
+        families=np.where(places == NEWCOMER, -1 - np.arange(places.size), families[places]),
         trials=owed if owed.any() else None,
     )
-
-
-def _credible_records(model: Model) -> Floats:
-    """The records, flat where a faint one could be a guesser's luck, by the G-test."""
-    records, counts = model.records.copy(), model.counts
-    shares = counts.sum(axis=(0, 2)) + 1
-    shares /= shares.sum()
-    answers = np.einsum("c,rjcv->rjv", shares, records)[:, :, None]
-    information = np.einsum("c,rjcv->rj", shares, rel_entr(records, answers)).max(axis=0)
-    n_votes = np.append(counts.sum(axis=(1, 2)), 0)
-    by_luck = 2 * n_votes * information < chdtri((shares.size - 1) ** 2, _BY_CHANCE)
-    guessers = by_luck & (information < _FAINT) & (n_votes > 0)
-    records[:, guessers] = answers[:, guessers]
-    return records
 
 
 def _can_be_asked(model: Model) -> Flags:

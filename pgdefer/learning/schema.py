@@ -21,6 +21,19 @@ from .rule_schema import rule_content, rule_from
 from .scorer import Scorer
 
 Content = dict[str, Any]
+# The options of `read_table` that a file may set. Others could name a file to read.
+_READING: dict[str, Any] = {
+    "text": str,
+    "group": list,
+    "classifier_column": (str, list),
+    "classifier_classes": dict,
+    "positive_known": bool,
+    "minus_one": bool,
+    "missing": list,
+    "ratings": list,
+    "cut": float,
+    "usual": dict,
+}
 
 
 def to_content(model: Model) -> Content:
@@ -48,7 +61,7 @@ def to_content(model: Model) -> Content:
             "tiers": scorer.headcount.tiers.tolist(),
             "weights": scorer.weights.tolist(),
             "evidence": scorer.evidence.tolist(),
-            "intercept": scorer.intercept.tolist(),
+            "intercepts": scorer.intercepts.tolist(),
             "silence": scorer.silence.tolist(),
             "silent_answers": scorer.silent_answers.tolist(),
             "classifier": None,
@@ -93,7 +106,11 @@ def from_content(content: Content) -> Model:
     """Checks every shape and range, since a file may come from anywhere."""
     classes, experts = _names(content["classes"], "classes"), _names(content["experts"], "experts")
     n_classes, m = checks.as_count(len(classes), "the number of classes", 2), len(experts)
-    records, decision, reading = content["records"], content["decision"], dict(content["reading"])
+    records, decision, reading = (
+        content["records"],
+        content["decision"],
+        _reading(content["reading"]),
+    )
     k, square = checks.as_count(len(records["chances"]), "gate regions", 1), (n_classes,) * 2
     featurizer = None if content["features"] is None else _featurizer(content["features"])
     learners = Learners(
@@ -128,7 +145,7 @@ def from_content(content: Content) -> Model:
         records=array(records["chances"], "chances", (k, m + 1, *square), 0, 1),
         counts=array(records["counts"], "counts", (m, *square), 0),
         overlap=array(records["overlap"], "overlap", (), 0, 1),
-        families=array(records.get("families", range(m)), "families", (m,), 0, m).astype(np.intp),
+        families=array(records["families"], "families", (m,), 0, m).astype(np.intp),
         error_costs=error_costs,
         budget=None if budget is None else checks.as_count(budget, "budget"),
         gap=None if gap is None else array(gap, "gap", (), 0),
@@ -153,6 +170,15 @@ def array(
         raise ValueError(f"{name} has shape {found.shape}, not {shape}")
     checks.check_range(found, name, low, high)
     return found.astype(float).reshape(shape) if shape else float(found)
+
+
+def _reading(saved: Content) -> Content:
+    for key, value in saved.items():
+        parts = value.values() if isinstance(value, dict) else value if type(value) is list else ()
+        kind = float if key == "ratings" else str
+        if not (isinstance(value, _READING.get(key, ())) and all(type(p) is kind for p in parts)):
+            raise ValueError(f"{key!r} cannot be {value!r}")
+    return saved
 
 
 def _names(values: Any, name: str) -> list[str]:
@@ -189,7 +215,7 @@ def _scorer(saved: Content, n_gate_regions: int, n_experts: int, n_classes: int)
         evidence=array(saved["evidence"], "evidence", (terms, n_experts, *[n_classes] * 2), 0, 1),
         opinion=opinion,
         opinion_weights=opinion_weights,
-        intercept=array(saved["intercept"], "intercept", (n_classes,)),
+        intercepts=array(saved["intercepts"], "intercepts", (knots.size * n_tiers, n_classes)),
         silence=array(saved["silence"], "silence", (n_classes,)),
         scale=array(saved["scale"], "scale", (), 1e-6, 1e6),
         headcount=headcount,

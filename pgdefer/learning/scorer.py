@@ -10,7 +10,7 @@ from ..core.checks import Floats, Indices
 from ..core.coding import Coding
 from ..core.membership import Membership
 from ..core.votes import Votes
-from .headcount import Headcount
+from .headcount import Hand, Headcount
 from .opinion import Opinion
 from .silence import NOT_A_FLAGGER, with_silence
 
@@ -24,7 +24,8 @@ class Scorer:
     weights : (terms, regions, experts)
     evidence : (terms, experts, answers, classes) in [0, 1]. The terms add. A fit makes one.
     opinion, opinion_weights : how the classifier is read, and (regions, signals); or None
-    intercept, silence : (C,) log-odds for every case, and for a case with no vote that tells
+    intercepts : (the headcount's regions, C) log-odds
+    silence : (C,) log-odds for a case with no vote that tells
     silent_answers : (experts,) what a blank stands for, from a flagger
     """
 
@@ -32,7 +33,7 @@ class Scorer:
     evidence: Floats
     opinion: Opinion | None
     opinion_weights: Floats | None
-    intercept: Floats
+    intercepts: Floats
     silence: Floats
     scale: float
     headcount: Headcount
@@ -40,7 +41,7 @@ class Scorer:
 
     @property
     def n_classes(self) -> int:
-        return self.intercept.size
+        return self.silence.size
 
     def seat(self, votes: Votes, experts: Indices) -> tuple["Scorer", Votes, Indices]:
         """The scorer, votes and experts for a table whose columns are these of our experts.
@@ -61,11 +62,16 @@ class Scorer:
         )
         return scorer, with_silence(votes, scorer.silent_answers), experts
 
+    def base_logits(self, hand: Hand) -> Floats:
+        """(n, C): what does not come from the answers or the classifier."""
+        by_region = self.headcount.membership(hand) @ self.intercepts
+        return by_region + np.outer(hand.heads == 0, self.silence)
+
     def logits(self, votes: Votes, classifier: Floats | None, gate: Any) -> Floats:
         """(n, C), for seated votes."""
         hand = self.headcount.of(votes)
         membership = self.headcount.membership(hand, gate)
-        logits = self.intercept + np.outer(hand.heads == 0, self.silence)
+        logits = self.base_logits(hand)
         for term, (weights, evidence) in enumerate(zip(self.weights, self.evidence, strict=True)):
             signals = np.empty((len(votes), 0, self.n_classes))
             if term == 0 and self.opinion is not None:

@@ -23,6 +23,9 @@ from .settings import Settings
 from .silence import shift_toward, speaks
 from .weights import Evidence, Pooled, Trial, fading_at, free_experts, intercepts
 
+# With less gold than this to a class, the base rates from all the cases are the better guide.
+_CASES_PER_INTERCEPT = 50
+
 
 def fit_scorer(prepared: Prepared, settings: Settings) -> tuple[Scorer, float | None, Floats]:
     """The scorer, its fit's gap, and the (C,) log-odds that belong in its decisions alone."""
@@ -76,7 +79,7 @@ def _default_scorer(prepared: Prepared) -> Scorer:
         evidence=evidence.table[None],
         opinion=consensus.opinion,
         opinion_weights=None if consensus.opinion is None else pooled.opinion_weights,
-        intercept=np.log(consensus.shares / consensus.shares[0]),
+        intercepts=np.outer(pooled.base_factors, np.log(consensus.shares)),
         silence=np.zeros(n_classes),
         scale=most_evidence(n_classes),
         headcount=headcount,
@@ -90,7 +93,7 @@ def _certified_scorer(
     """The scorer, its fit's gap, and the (C,) log-odds by which the fit leans off calibration."""
     cases, consensus, counting = prepared.cases, prepared.consensus, prepared.counting
     heads, gold = default.headcount.of(cases.votes).heads, cases.has_gold
-    unasked = np.tile(default.intercept, (len(cases), 1))
+    unasked = np.tile(np.log(consensus.shares), (len(cases), 1))
     if consensus.opinion is not None and prepared.classifier is not None:
         unasked += consensus.opinion.logits(prepared.classifier)
     silent, coverage = heads == 0, counting.coverage
@@ -100,9 +103,10 @@ def _certified_scorer(
         coverage = coverage.without(silent)
 
     fading = fading_at(heads, consensus)[:, None]
-    verdicts = default.intercept + fading * (consensus.held_out + unasked - default.intercept)
+    verdicts = fading * (consensus.held_out + unasked)
     ranks = standing(default.headcount.strengths, consensus.counts.sum(axis=(1, 2)))
     rng = np.random.default_rng(settings.seed)
+    by_label = settings.fairness is not None and FAIRNESS[settings.fairness].by_label
     trial = Trial(
         practice=Practice.of(
             cases, softmax(verdicts, axis=1), coverage, ranks, settings.dropout, rng
@@ -115,6 +119,7 @@ def _certified_scorer(
         gate=None if prepared.gate is None else sparse.csr_array(prepared.gate),
         size=coverage.size,
         free=free_experts(cases.votes, gold),
+        learns_intercept=by_label or coverage.size >= _CASES_PER_INTERCEPT * cases.n_classes,
     )
     groups = None
     if settings.fairness:
@@ -126,8 +131,9 @@ def _certified_scorer(
     result = solve_fairly(trial.ridged(problem, precisions), settings.fairness, groups)
 
     weights, opinion_weights = trial.all_weights(result)
+    base = np.outer(trial.pooled.base_factors, np.log(consensus.shares))
     lean = np.zeros(cases.n_classes)
-    if settings.fairness and FAIRNESS[settings.fairness].by_label:
+    if by_label:
         # Weighing the labels alike belongs to the decision, and must not move the probabilities.
         logits = trial.logits(result)
         lean = -shift_toward(logits, trial.practice.labels, trial.practice.weights * trial.size)
@@ -135,7 +141,7 @@ def _certified_scorer(
         default,
         weights=weights[None],
         opinion_weights=None if consensus.opinion is None else opinion_weights,
-        intercept=intercepts(result) - lean,
+        intercepts=base + intercepts(result) - lean,
     )
     if silence_speaks:
         rows = np.flatnonzero(silent & gold)

@@ -41,6 +41,7 @@ class Pooled:
     """Weights for each knot, if the votes' log-evidence is only multiplied by a common factor."""
 
     factors: Floats  # (knots,)
+    base_factors: Floats  # (knots,) the same for the log of the base rates
     opinion_weights: Floats  # (knots, signals)
 
     @classmethod
@@ -48,7 +49,7 @@ class Pooled:
         opinion, scale = consensus.opinion, most_evidence(consensus.shares.size)
         factors = fading_at(knots, consensus)
         own = [] if opinion is None else [0, opinion.trust * opinion.spans[-1] / scale]
-        return cls(factors, np.outer(factors, own))
+        return cls(factors, factors, np.outer(factors, own))
 
 
 @dataclass(frozen=True, eq=False)
@@ -87,6 +88,7 @@ class Trial:
     gate: Any
     size: float
     free: Indices
+    learns_intercept: bool
 
     @cached_property
     def _hand(self) -> Hand:
@@ -136,6 +138,15 @@ class Trial:
         return (self._by_hand @ self.pooled.factors[: self._by_hand.shape[1]])[:, None]
 
     @cached_property
+    def _base(self) -> Floats:
+        return np.log(self.consensus.shares)
+
+    @cached_property
+    def _base_logits(self) -> Floats:
+        factors = self.pooled.base_factors[: self._by_hand.shape[1]]
+        return np.outer(self._by_hand @ factors, self._base)
+
+    @cached_property
     def _signals(self) -> Floats:
         opinion, case = self.consensus.opinion, self.practice.case
         if opinion is None or self.classifier is None:
@@ -166,20 +177,22 @@ class Trial:
         practice, opinion, n_classes = self.practice, self.consensus.opinion, self._signals.shape[2]
         scale, default = most_evidence(n_classes), Pooled.by_default(self.consensus, self._knots)
         by_knot = self._by_hand
-        tally = self._held_out - self._held_out.min(axis=1, keepdims=True)
-        # A weight of 1 multiplies the tally by 6, or gives the classifier all that it may have.
+        logs = np.stack([self._held_out, np.broadcast_to(self._base, self._held_out.shape)], axis=1)
+        logs -= logs.min(axis=2, keepdims=True)
+        # A weight of 1 multiplies the logs by 6, or gives the classifier all that it may have.
         fading = by_knot @ default.factors[: by_knot.shape[1]]
-        wide = max(6 * float((tally.max(axis=1) * fading).max()), scale / default.factors[-1])
-        signals = np.concatenate([6 / wide * tally[:, None], self._signals], axis=1)
-        prior = np.append(1 / 6, default.opinion_weights[0] * scale / wide)
+        wide = max(6 * float((logs.max(axis=(1, 2)) * fading).max()), scale / default.factors[-1])
+        signals = np.concatenate([6 / wide * logs, self._signals], axis=1)
+        prior = np.append([1 / 6, 1 / 6], default.opinion_weights[0] * scale / wide)
         units = np.full(prior.size, 1 / 6)
         if opinion is not None:
-            units[1:] = np.maximum(opinion.trust * opinion.spans, 1) / wide
+            units[2:] = np.maximum(opinion.trust * opinion.spans, 1) / wide
         problem = Problem(
             Votes.from_triples([], [], [], (fading.size, 0), n_classes=n_classes),
             practice.labels,
             signals=np.minimum(signals * fading[:, None, None], 1),
             scale=wide,
+            intercept=self.learns_intercept,
             membership=sparse.hstack([np.full((fading.size, 1), 1 - _OWN), _OWN * by_knot], "csr"),
             sample_weight=practice.weights,
             ridge=1 / (_POOLED_SPREAD * units) ** 2 / self.size,
@@ -188,7 +201,7 @@ class Trial:
         common, *own = solve_quietly(problem, tol=1e-5).weights
         ratios = (1 - _OWN) * common + _OWN * np.array(own)[self._nearest_counted]
         ratios *= default.factors[:, None]
-        return Pooled(6 * ratios[:, 0], np.minimum(ratios[:, 1:] * wide / scale, 1))
+        return Pooled(6 * ratios[:, 0], 6 * ratios[:, 1], (ratios[:, 2:] * wide / scale).clip(0, 1))
 
     @property
     def _knots(self) -> Floats:
@@ -212,7 +225,8 @@ class Trial:
             scale=most_evidence(table.shape[1]),
             membership=self._membership,
             sample_weight=self.practice.weights,
-            offset=self._factor * (self._held_out - in_sample),
+            offset=self._base_logits + self._factor * (self._held_out - in_sample),
+            intercept=self.learns_intercept,
             prior=self._prior,
         )
 
@@ -276,7 +290,7 @@ class Trial:
             membership,
         )
         of_the_rest = self._factor[rows] * (self._held_out[rows] - votes.sums(evidence=logs))
-        return of_the_free + of_the_rest
+        return self._base_logits[rows] + of_the_free + of_the_rest
 
     def all_weights(self, result: Result) -> tuple[Floats, Floats]:
         """(regions, experts + 1) and (regions, signals). Unseen counts fade as the pooled do."""

@@ -153,6 +153,8 @@ def package_obeys(slowed: float = 1.0) -> Outcome:
         return audit(expected, runs, rate, smoothness=problem.smoothness).worst_ratio
 
     some = any_problems(max_experts=3).filter(lambda problem: problem.smoothness > 0)
+    # A steep slope with little noise is where a slow run would show.
+    some |= some.map(lambda problem: problem.replace(costs=1e3, scale=1.0))
     return worst_ratio(
         ratio, some, st.sampled_from([0.0, 0.3]), generators, examples=effort(60, 10)
     )

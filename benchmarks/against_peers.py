@@ -1,5 +1,6 @@
 """The tuned solver against its peers, on identical problems."""
 
+from collections.abc import Iterable
 from contextlib import suppress
 from importlib import import_module
 from importlib.util import find_spec
@@ -19,9 +20,26 @@ def measure(run: Run) -> dict[str, Any]:
     for library in "cvxpy", "glum":  # once here, not in every child
         with suppress(ImportError):
             import_module(library)
-    rows = {name: _race_on(arguments, run) for name, arguments in suite.problems(run)}
+    two = _race("Two classes", suite.problems(run), run)
+    many = _race("More classes", suite.many_class_problems(run), run)
+    for what, rows, key, mean, worst in [
+        ("two classes", two, "ratio", 10, 3),
+        ("two classes, from floats", two, "ratio from floats", 4, 1),
+        ("more classes", many, "ratio", 10, 3),
+    ]:
+        ratios = [row[key] for row in rows.values() if key in row]
+        found = geometric_mean(ratios)
+        run.target(
+            f"{what}: {mean}x the fastest peer in geometric mean: {found:.1f}x", found >= mean
+        )
+        run.target(f"{what}: {worst}x at worst: {min(ratios):.1f}x", min(ratios) >= worst)
+    return {"two classes": two, "more classes": many}
+
+
+def _race(title: str, problems: Iterable[tuple[str, Any]], run: Run) -> dict[str, Any]:
+    rows = {name: _race_on(arguments, run) for name, arguments in problems}
     table(
-        "Time to within 1e-6: certified for pgdefer, uncertified for the peers",
+        f"{title}: time to within 1e-6, certified for pgdefer and uncertified for the peers",
         ["problem", "pgdefer", "steps", *PEERS, "ratio", "from floats"],
         [
             [name, duration(row["pgdefer"]), row["steps"], *(duration(row[p]) for p in PEERS),
@@ -29,13 +47,7 @@ def measure(run: Run) -> dict[str, Any]:
             for name, row in rows.items()
         ],
     )  # fmt: skip
-    ratios = [row["ratio"] for row in rows.values()]
-    slow = [row["ratio"] for row in rows.values() if row["ratio"] * row["pgdefer"] >= 0.005]
-    mean = geometric_mean(ratios)
-    run.target(f"at least 5x the fastest peer in geometric mean: {mean:.1f}x", mean >= 5)
-    run.target(f"at least 2x where that peer takes 5 ms or more: {min(slow):.1f}x", min(slow) >= 2)
-    run.target(f"never slower: {min(ratios):.1f}x", min(ratios) >= 1)
-    return {"problems": rows, "geometric_mean": mean}
+    return rows
 
 
 def _race_on(arguments: dict[str, Any], run: Run) -> dict[str, Any]:
@@ -55,6 +67,8 @@ def _race_on(arguments: dict[str, Any], run: Run) -> dict[str, Any]:
         limit = (15 if peer == "glum" else 4) if run.full else 1
         if peer == "glum" and not find_spec("glum"):
             row[peer] = "not installed"
+        elif peer == "glum" and problem.n_classes > 2:
+            row[peer] = "-"
         elif not run.full and problem.n_cases > (20_000 if peer == "glum" else 2000):
             row[peer] = "not tried"
         else:
@@ -64,6 +78,7 @@ def _race_on(arguments: dict[str, Any], run: Run) -> dict[str, Any]:
         entrants = {"pgdefer": lambda: pgdefer.solve(pgdefer.Problem(**arguments))}
         if problem.n_cases * problem.shape[1] <= _FLOAT_MATRIX_UP_TO:
             floats: dict[str, Any] = arguments | {"votes": problem.votes.to_matrix()}
+            floats["n_classes"] = problem.n_classes
             entrants["from floats"] = lambda: pgdefer.solve(pgdefer.Problem(**floats))
         first = loosest("L-BFGS-B", explicit, optimum)
         assert first is not None, "L-BFGS-B did not reach the optimum"
@@ -76,4 +91,6 @@ def _race_on(arguments: dict[str, Any], run: Run) -> dict[str, Any]:
 
     row |= isolated(final, 900)
     fastest = min(row[peer] for peer in PEERS if isinstance(row[peer], float))
+    if "from floats" in row:
+        row["ratio from floats"] = fastest / row["from floats"]
     return row | {"steps": result.n_iter, "ratio": fastest / row["pgdefer"]}

@@ -45,7 +45,26 @@ def problems(run: Run) -> Iterator[tuple[str, dict[str, Any]]]:
     copies = np.repeat(originals["votes"].to_matrix(), 5, axis=1)
     copies = np.abs(copies - (rng.random(copies.shape) < 0.01))
     yield "near-duplicates 20,000 x 100", originals | {"votes": Votes.from_matrix(copies)}
-    for name in ("mturk", *CROWDS) if run.data else ():
+    yield from _real(run, "mturk", *CROWDS)
+
+
+def many_class_problems(run: Run) -> Iterator[tuple[str, dict[str, Any]]]:
+    for n, m, n_classes in (3000, 25, 3), (40_000, 60, 10):
+        yield f"dense {n:,} x {m} x {n_classes}", simulated(n, m, n_classes=n_classes)
+    sparse = (9000, 450, 5), (100_000, 4000, 4), (30_000, 800, 100)
+    for n, m, n_classes in sparse[: 3 if run.full else 1]:
+        arguments = simulated(n, m, n_classes=n_classes, votes_per_case=9)
+        yield f"sparse {n:,} x {m:,} x {n_classes}", arguments
+    yield from _real(run, "dog", "web", "adult", "music")
+    yield from _real(run, "cifar10h", classifier_column="p_*")
+
+
+def _real(run: Run, *names: str, **options: Any) -> Iterator[tuple[str, dict[str, Any]]]:
+    """The cases that have gold."""
+    for name in names if run.data else ():
         assert run.data is not None
-        table = real(run.data, name)
-        yield name, {"votes": table.votes, "labels": table.labels}
+        table = real(run.data, name, **options)
+        assert table.labels is not None
+        gold = np.flatnonzero(table.labels >= 0)
+        own = {} if table.classifier is None else {"classifier": table.classifier[gold]}
+        yield name, {"votes": table.votes.take(gold), "labels": table.labels[gold], **own}

@@ -37,7 +37,8 @@ POSTER = {
 }
 _FAIRNESS = {"": None, ", balanced": "balanced", ", minimax": "minimax"}
 _JOINT_FEATURES = 2000
-_EMBEDDING, _EMBEDDED_POSTS, _NOTEBOOK_DROPOUT = 100, 4000, 0.2
+_EMBEDDING, _EMBEDDING_LENGTH, _EMBEDDED_POSTS = 100, 3.0, 4000
+_NOTEBOOK_DROPOUT = 0.2
 _CLASSES = np.arange(2)
 _SIZES = (1, 2, 3, 5)
 _QUESTIONS, _ROUNDS = (0.1, 0.25, 0.5, 1), 4
@@ -150,7 +151,7 @@ def _by_the_notebook(
     width = min(_EMBEDDING, min(features.shape) - 1)
     embedding = TruncatedSVD(width, n_iter=3, random_state=seed).fit(features[:_EMBEDDED_POSTS])
     dense, new = embedding.transform(features), embedding.transform(new)
-    mean, spread = dense.mean(axis=0), dense.std(axis=0).mean()
+    mean, spread = dense.mean(axis=0), np.linalg.norm(dense.std(axis=0)) / _EMBEDDING_LENGTH
     dense, new = (dense - mean) / spread, (new - mean) / spread
     for suffix, fairness in _FAIRNESS.items():
         model = neural.fit_notebook(

@@ -41,7 +41,7 @@ class DeferralClassifier(ClassifierMixin, BaseEstimator):
     experts : names, positions, a slice, a mask or a pattern such as "Expert *", optional
         The columns of X that hold votes; by default all. The others go to ``classifier`` and
         ``gate``. A later column that matches the pattern is a new expert.
-    gate : `SoftmaxGate`, `NeuralGate`, a clusterer, a tree or a model with ``predict_proba``, optional
+    gate : `SoftmaxGate`, `NeuralGate`, a clusterer, a tree or any classifier, optional
         Gives each region of the features its own weights.
     fairness : None, "balanced", "minimax", "balanced_by_label" or "minimax_by_label"
     random_state : int or RandomState, optional

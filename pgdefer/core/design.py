@@ -26,7 +26,7 @@ _SPARE_LANES = np.zeros(LANES)
 
 # Costs are counted in table look-ups, never in seconds, so that results are reproducible.
 _LOOKUPS_PER_CASE = 5
-_LOOKUPS_PER_CHUNK = 60_000
+_LOOKUPS_PER_CHUNK = 15_000
 _LOOKUPS_PER_CALL = 40_000
 _PRODUCTS_PER_LOOKUP = 35
 _LANCZOS_PASSES = 60
@@ -64,12 +64,18 @@ class Design(ABC):
         return other
 
     def _plan(self, on_votes: float, on_cases: float, table_size: int) -> None:
-        work = on_votes + on_cases
-        # The chunks depend on the problem alone, so every thread count adds the same numbers.
-        chunks = work / max(_LOOKUPS_PER_CHUNK, 16 * table_size)
-        self._n_chunks = min(1 << int(max(chunks, 1)).bit_length() - 1, MAX_THREADS)
-        self.pass_cost = work + 2 * table_size + _LOOKUPS_PER_CALL
+        self._work, self._table_size = on_votes + on_cases, table_size
+        self._n_chunks = self._chunks(self._work)
+        self.pass_cost = self._work + 2 * table_size + _LOOKUPS_PER_CALL
         self.vote_share = on_votes / self.pass_cost
+
+    def _chunks(self, work: float) -> int:
+        """They depend on the problem alone, so every thread count adds the same numbers.
+
+        Their size grows with their number, as each has its own tables to clear and fold.
+        """
+        chunks = min((work / _LOOKUPS_PER_CHUNK) ** 0.7, work / (8 * self._table_size + 1))
+        return min(1 << int(max(chunks, 1)).bit_length() - 1, MAX_THREADS)
 
     @abstractmethod
     def gram(
@@ -99,7 +105,7 @@ class Design(ABC):
         per_visit: Floats = NOTHING,
     ) -> Floats:
         """Run a pass on every core, and return its sums by chunk. See `kernels.passes`."""
-        n_chunks = max(self._n_chunks // stride, 1)
+        n_chunks = self._n_chunks if stride == 1 else self._chunks(self._work / stride)
         sums = np.zeros((n_chunks, 2, self.n_weights * (mode >= GRADIENT) + self.n_classes))
         run_together(
             self._kernel, n_chunks, *self._arrays, self.targets, q, x, fixed_intercept, mode,

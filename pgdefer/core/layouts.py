@@ -10,6 +10,7 @@ import numpy as np
 
 from ..kernels import packing
 from ..kernels.packed import TILE
+from ..kernels.threads import share_out
 from .checks import Flags, Floats, Indices
 from .coding import leanings
 
@@ -73,7 +74,7 @@ class Dense:
         start = 0
         for kinds, soft_votes in blocks:
             hard_kinds = kinds.take(hard, axis=1) if soft_experts.size else kinds
-            packing.pack(hard_kinds, radix, digits, start, codes)
+            _pack(hard_kinds, radix, digits, start, codes)
             soft[:, start : start + len(kinds)] = soft_votes.T
             start += len(kinds)
         return cls(codes, radix, digits, hard, soft, soft_experts)
@@ -281,6 +282,13 @@ class Sparse:
         if self.fractions.size:
             return replace(self, fractions=np.where(chosen, 1 - self.fractions, self.fractions))
         return replace(self, entries=self.entries ^ chosen)
+
+
+def _pack(kinds: np.ndarray, radix: int, digits: int, first: int, codes: np.ndarray) -> None:
+    def pack(rows: slice) -> None:
+        packing.pack(kinds[rows], radix, digits, first + rows.start, codes)
+
+    share_out(pack, len(kinds), kinds.shape[1] // 2)
 
 
 def _starts(per_case: np.ndarray) -> np.ndarray:

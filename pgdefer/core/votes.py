@@ -5,8 +5,10 @@ from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
+from numpy.lib.stride_tricks import as_strided
 
 from ..kernels.packing import INVALID, classify, survey
+from ..kernels.threads import share_out
 from . import checks
 from .checks import Floats
 from .layouts import SOFT, Dense, Sparse, Triples, row_ranges
@@ -282,12 +284,25 @@ def _wants_dense(layout: str | None, n_votes: int, n_cells: int, n_classes: int)
 
 
 def _kinds(matrix: np.ndarray, n_classes: int = 2) -> np.ndarray:
+    if matrix.shape[1] > 1 and abs(matrix.strides[0]) < abs(matrix.strides[1]):  # as in pandas
+        return np.ascontiguousarray(_kinds(matrix.T, n_classes).T)
     kinds = np.empty(matrix.shape, np.uint8)
-    for rows in row_ranges(*matrix.shape):
-        # One input type, so that the loop is compiled once.
-        cells = np.require(matrix[rows], float, ["C", "A", "W", "E"]).ravel()
-        classify(cells, n_classes, min(n_classes, _MOST_KINDS), kinds[rows].ravel())
+
+    def fill(rows: slice) -> None:
+        classify(*_as_flat(matrix[rows]), n_classes, min(n_classes, _MOST_KINDS), kinds[rows])
+
+    if matrix.size:
+        share_out(fill, *matrix.shape)
     return kinds
+
+
+def _as_flat(matrix: np.ndarray) -> tuple[Floats, int]:
+    """Floats, and the distance between rows in them. Some columns of a wider table need no copy."""
+    (height, width), (down, across) = matrix.shape, matrix.strides
+    if not (matrix.dtype == float and matrix.flags.aligned and across == 8 and down >= 8 * width):
+        matrix, down = np.require(matrix, float, ["C", "A"]), 8 * width
+    # Always read-only, so that the loop is compiled once.
+    return as_strided(matrix, [(height - 1) * down // 8 + width], [8], writeable=False), down // 8
 
 
 def _survey(kinds: np.ndarray, absent: int = 2) -> tuple[np.ndarray, np.ndarray]:

@@ -12,18 +12,25 @@ from .packed import TILE
 from .passes import WINDOW
 
 SOFT, INVALID = 1, 2  # above absent
+_NEAREST_CACHE = 16_000  # bytes
 
 
 @compiled()
-def classify(matrix: np.ndarray, n_classes: int, absent: int, kinds: np.ndarray) -> None:
-    """The kind of each cell of a flat matrix."""
+def classify(cells: np.ndarray, pitch: int, n_classes: int, absent: int, kinds: np.ndarray) -> None:
+    """The kind of each cell of a matrix whose rows begin ``pitch`` apart in ``cells``."""
     last, top, none = n_classes - 1.0, absent - 1.0, np.float64(absent)
     between = none + (SOFT if n_classes == 2 else INVALID)
-    for i in range(matrix.size):
-        vote = matrix[i]
-        kind = (vote if vote < top else top) if vote == np.floor(vote) else between
-        kind = kind if (vote >= 0) & (vote <= last) else none + INVALID
-        kinds[i] = np.int32(none if vote != vote else kind)
+    height, width = kinds.shape
+    if pitch == width:  # one long row vectorises best
+        height, width = 1, kinds.size
+    flat = kinds.reshape(-1)
+    for i in range(height):
+        row, target = cells[i * pitch :], flat[i * width :]
+        for j in range(uint64(width)):
+            vote = row[j]
+            kind = (vote if vote < top else top) if vote == np.floor(vote) else between
+            kind = kind if (vote >= 0) & (vote <= last) else none + INVALID
+            target[j] = np.int32(none if vote != vote else kind)
 
 
 @compiled()
@@ -45,23 +52,18 @@ def pack(kinds: np.ndarray, radix: int, digits: int, first: int, codes: np.ndarr
     A run is read as one 64-bit word. A single product then sums its bytes, each times its place
     value, into the word's top byte; no partial sum reaches 256, so nothing carries.
     """
-    (height, width), cells, place_values, power = (
-        kinds.shape,
-        kinds.reshape(-1),
-        uint64(0),
-        uint64(1),
-    )
+    (height, width), cells = kinds.shape, kinds.reshape(-1)
+    place_values, power = uint64(0), uint64(1)
     for place in range(digits):
-        place_values, power = (
-            place_values + (power << uint64(56 - 8 * place)),
-            power * uint64(radix),
-        )
-    for top in range(0, height, WINDOW):
+        place_values += power << uint64(56 - 8 * place)
+        power *= uint64(radix)
+    rows_at_once = max(_NEAREST_CACHE // max(width, 1), 16)
+    for top in range(0, height, rows_at_once):
         for byte in range(codes.shape[0] * TILE):
             count = min(max(width - byte * digits, 0), digits)
             mask = ~uint64(0) >> uint64(64 - 8 * count) if count else uint64(0)
             column, within = codes[byte // TILE, first:], uint64(byte % TILE)
-            for i in range(uint64(top), uint64(min(top + WINDOW, height))):
+            for i in range(uint64(top), uint64(min(top + rows_at_once, height))):
                 at, word = i * uint64(width) + uint64(byte * digits), uint64(0)
                 if at + uint64(8) <= uint64(cells.size):
                     word = word_at(cells, at) & mask

@@ -17,13 +17,13 @@ import numpy as np
 from .certificate import box_gap
 from .compiler import VECTORISED, compiled
 from .machine import fetch_add, inner, uint64
-from .threads import CLAIMED, FINISHED, NUMBER
+from .threads import CLAIMED, FINISHED, NUMBER, PATIENCE
 
 # The first four name a value per case. As modes, they ask for that value and no derivatives.
 # GRAM replaces the loss by the quadratic that bounds it, so the gradient is that matrix times x.
 SCORE, LOSS, RESIDUAL, CURVATURE, GRADIENT, GRAM = range(6)
 WINDOW = 256  # listed cases are visited by length within a window, so that loops are predictable
-_SPINS = 200_000  # under a millisecond
+_SPINS = 200_000  # the leader's: about a millisecond
 
 
 @inner()
@@ -50,7 +50,7 @@ def deliver(counters: np.ndarray) -> None:
 @inner()
 def wait(counters: np.ndarray, bell: np.ndarray, leads: bool, n_chunks: int) -> bool:
     """Briefly: the leader for the last chunk, and a helper for the next pass."""
-    for _ in range(_SPINS):
+    for _ in range(_SPINS if leads else counters[PATIENCE]):
         if leads:
             if fetch_add(counters, FINISHED, 0) == n_chunks:
                 return True

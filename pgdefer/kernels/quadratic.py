@@ -21,8 +21,9 @@ class _Matrix(NamedTuple):
     roots: np.ndarray
     vectors: np.ndarray
     factors: np.ndarray
-    scratch: np.ndarray
-    rows: np.ndarray  # more scratch
+    scratch: np.ndarray  # as are the last two
+    rows: np.ndarray
+    sums: np.ndarray
 
 
 @inner({"contract"})
@@ -46,21 +47,23 @@ def _multiply(matrix: _Matrix, rank: int, v: np.ndarray, product: np.ndarray) ->
         rows[count] = i * hessian.shape[0]
         scaled[count] = value = scaled[i]
         count += value != 0
-    for j in range(0, hessian.shape[0], STRIDE):
-        a = b = c = d = spread(0.0)
-        for t in range(1, count, 2):
-            at, weight = rows[t - 1] + uint64(j), spread(scaled[t - 1])
-            a = plus(a, times(load(hessian, at), weight))
-            b = plus(b, times(load(hessian, at + uint64(LANES)), weight))
-            at, weight = rows[t] + uint64(j), spread(scaled[t])
-            c = plus(c, times(load(hessian, at), weight))
-            d = plus(d, times(load(hessian, at + uint64(LANES)), weight))
-        if count & 1:
-            at, weight = rows[count - 1] + uint64(j), spread(scaled[count - 1])
-            a = plus(a, times(load(hessian, at), weight))
-            b = plus(b, times(load(hessian, at + uint64(LANES)), weight))
-        for at, part in (j, plus(a, c)), (j + LANES, plus(b, d)):
-            store(product, at, plus(load(product, at), times(load(roots, at), part)))
+    size, sums, lanes = uint64(hessian.shape[0]), matrix.sums, uint64(LANES)
+    for j in range(uint64(0), size, lanes):
+        store(sums, j, spread(0.0))
+    for t in range(count, count + -count % 4):
+        rows[t], scaled[t] = 0, 0.0
+    for t in range(0, count, 4):
+        a, b, c, d = rows[t], rows[t + 1], rows[t + 2], rows[t + 3]
+        wa, wb = spread(scaled[t]), spread(scaled[t + 1])
+        wc, wd = spread(scaled[t + 2]), spread(scaled[t + 3])
+        for pair in range(size // (lanes + lanes)):
+            for j in pair * (lanes + lanes), pair * (lanes + lanes) + lanes:
+                part = plus(load(sums, j), times(wa, load(hessian, a + j)))
+                part = plus(part, times(wb, load(hessian, b + j)))
+                part = plus(part, times(wc, load(hessian, c + j)))
+                store(sums, j, plus(part, times(wd, load(hessian, d + j))))
+    for j in range(uint64(0), size, lanes):
+        store(product, j, plus(load(product, j), times(load(roots, j), load(sums, j))))
     for t in range(rank):
         vector = matrix.vectors[t]
         amount = spread(matrix.factors[t] * _dot(v, vector))
@@ -232,7 +235,7 @@ def propose(
     work, vectors = np.zeros((16, size)), np.zeros((rank + 2 * n_pairs, size))
     diagonal, inverse, low, high, slope = work[7], work[8], work[9], work[10], work[11]
     step, roots, s, now = work[12], work[13], work[14], work[15]
-    scratch = np.empty(size), np.empty(size, np.uint64)
+    scratch = np.empty(size), np.empty(size, np.uint64), np.empty(size)
     matrix = _Matrix(diagonal, hessian, roots, vectors, np.empty(len(vectors)), *scratch)
     for i in range(count):
         j = live[i]

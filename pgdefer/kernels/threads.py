@@ -19,8 +19,12 @@ import numba
 import numpy as np
 
 MAX_THREADS = 32
+_CELLS_PER_RUN = 2**18
 # The counters of one pass, on separate cache lines.
-CLAIMED, FINISHED, NUMBER = 0, 8, 16
+CLAIMED, FINISHED, NUMBER, PATIENCE = 0, 8, 16, 17
+# How often a helper looks for the next pass before it sleeps: about 0.2 ms.
+HELPER_SPINS = 40_000
+_NO_BELL = np.zeros(1, np.int64)
 
 
 class _Crew:
@@ -31,12 +35,30 @@ class _Crew:
         self.helpers: list[Future[None]] = []
         self.job: tuple[Callable[..., bool], tuple[Any, ...]] | None = None
 
+    def lead(
+        self, kernel: Callable[..., bool], arguments: Any, counters: np.ndarray, n_helpers: int
+    ) -> None:
+        counters[NUMBER], counters[PATIENCE] = self.bell[0] + 1, HELPER_SPINS
+        arguments = (*arguments, counters, self.bell)
+        self.job = kernel, arguments
+        self.helpers = [helper for helper in self.helpers if not helper.done()]
+        if len(self.helpers) < n_helpers:
+            self.helpers += _summon(self.help, n_helpers - len(self.helpers))
+        while not kernel(*arguments, True):
+            time.sleep(5e-5)  # a helper has lost its core, and may need this one
+            for helper in self.helpers:
+                if helper.done():
+                    helper.result()
+
     def help(self) -> None:
         while job := self.job:
             if not job[0](*job[1], False):
                 if self.job is job:
                     self.job = None  # let go of the problem's arrays
                 return
+
+
+_leading: set[_Crew] = set()
 
 
 @cache
@@ -52,6 +74,7 @@ def _local() -> threading.local:
 if hasattr(os, "register_at_fork"):
     os.register_at_fork(after_in_child=_pool.cache_clear)
     os.register_at_fork(after_in_child=_local.cache_clear)
+    os.register_at_fork(after_in_child=_leading.clear)
 
 
 def thread_count() -> int:
@@ -65,25 +88,44 @@ def run_together(kernel: Callable[..., bool], n_chunks: int, *arguments: Any) ->
     Each call claims chunks until none is left. The leader rings the bell first, and at the end
     returns whether every chunk is finished. A helper returns whether the bell has rung again.
     """
-    counters, wanted = np.zeros(NUMBER + 1, np.int64), min(thread_count(), n_chunks) - 1
-    if not wanted:
-        kernel(*arguments, counters, counters[NUMBER:], True)
+    counters = np.zeros(PATIENCE + 1, np.int64)
+    if n_chunks == 1:
+        kernel(*arguments, counters, _NO_BELL, True)
         return
     local = _local()
     if not hasattr(local, "crew"):
         local.crew = _Crew()
-    crew = local.crew
-    counters[NUMBER] = crew.bell[0] + 1
-    arguments = (*arguments, counters, crew.bell)
-    crew.job = kernel, arguments
-    crew.helpers = [helper for helper in crew.helpers if not helper.done()]
+    try:
+        _leading.add(local.crew)
+        # Threads that are solving at once share the cores out.
+        if (wanted := min(thread_count() // len(_leading), n_chunks) - 1) > 0:
+            local.crew.lead(kernel, arguments, counters, wanted)
+        else:
+            kernel(*arguments, counters, _NO_BELL, True)
+    finally:
+        _leading.discard(local.crew)
+
+
+def share_out(work: Callable[[slice], Any], height: int, width: int) -> None:
+    """Call ``work`` on runs of a table's rows, on every core if there are plenty."""
+    n_runs = min(height * width // _CELLS_PER_RUN + 1, height)
+    runs = iter([slice(height * i // n_runs, height * (i + 1) // n_runs) for i in range(n_runs)])
+
+    def drain() -> None:
+        for rows in runs:
+            work(rows)
+
+    helpers = _summon(drain, min(thread_count(), n_runs // 2) - 1)
+    drain()
+    for helper in helpers:
+        if not helper.cancel():
+            helper.result()
+
+
+def _summon(job: Callable[[], None], count: int) -> list[Future[None]]:
     with suppress(RuntimeError):  # There are no helpers once the main thread has returned.
-        crew.helpers += [_pool().submit(crew.help) for _ in range(wanted - len(crew.helpers))]
-    while not kernel(*arguments, True):
-        time.sleep(5e-5)  # a helper has lost its core, and may need this one
-        for helper in crew.helpers:
-            if helper.done():
-                helper.result()
+        return [_pool().submit(job) for _ in range(count)]
+    return []
 
 
 def interruptible(function: Callable[..., Any], *arguments: Any, **options: Any) -> Any:

@@ -24,8 +24,8 @@ _MODEL_ACCURACY = 0.03
 _MODEL_PRODUCTS = 30  # the matrix products that minimising the first model may take
 _CASES_PER_WEIGHT = 30  # in the first Hessian's sample
 _PRICE_AT_START = 1.5  # in evaluations; a Hessian this cheap is bought before the first step
-_STEPS_BETWEEN_HESSIANS = 3
-_ROUGH_STEPS = 8
+_STEPS_BETWEEN_HESSIANS = 4
+_ROUGH_STEPS = 5
 _FIRMLY = 0.6  # pressed against a bound: see `unsettled`
 _NARROW_STEPS = 25
 _MOST_NARROWINGS = 4
@@ -48,9 +48,13 @@ class _Model:
         self.stiff = objective.stiff_directions(point.x)
 
     def minimiser(self, point: Point, stretch: float) -> Floats:
-        lower, upper, _ = self.objective.box
+        (lower, upper, _), stiff = self.objective.box, self.stiff
+        if not (self.n_secants or self.chosen.size or stiff.size) and point.value > 1e-100:
+            # Votes are correlated, so the diagonal alone overshoots. With this term the model
+            # cannot fall below 0, as f cannot.
+            stiff = point.gradient[None] / math.sqrt(2 * point.value)
         return propose(
-            point.x, point.gradient, point.diagonal, lower, upper, self.stiff, self.secants,
+            point.x, point.gradient, point.diagonal, lower, upper, stiff, self.secants,
             self.n_secants, self.hessian, self.chosen, self.damping, stretch, _MODEL_ACCURACY,
             self.products,
         )  # fmt: skip
@@ -72,7 +76,7 @@ class _Model:
         while sample < n_cases and cost(chosen.size, 2 * sample) < 0.5:
             sample = min(2 * sample, n_cases)
         size = chosen.size
-        self.hessian, self.chosen = np.zeros((size + -size % STRIDE,) * 2), chosen
+        self.hessian, self.chosen = _aligned_square(size + -size % STRIDE), chosen
         self.hessian[:size, :size] = self.objective.sampled_hessian(point.x, chosen, sample)
         exact = sample == self.objective.n_cases
         self.damping = 1e-13 if exact else 0.02 * chosen.size / sample
@@ -80,6 +84,13 @@ class _Model:
         self.cases_per_weight = min(2 * self.cases_per_weight, n_cases)
         self.products = min(2 * self.products, 1000)
         return True
+
+
+def _aligned_square(size: int) -> Floats:
+    """Zeros that begin on a cache line, so that no load of a row straddles two."""
+    room = np.zeros(size * size + 8)
+    first = -room.__array_interface__["data"][0] % 64 // 8
+    return room[first : first + size * size].reshape(size, size)
 
 
 def iterates(

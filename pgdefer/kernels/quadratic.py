@@ -21,9 +21,8 @@ class _Matrix(NamedTuple):
     roots: np.ndarray
     vectors: np.ndarray
     factors: np.ndarray
-    scratch: np.ndarray  # as are the last two
-    rows: np.ndarray
-    sums: np.ndarray
+    rows: np.ndarray  # scratch
+    amounts: np.ndarray  # more scratch
 
 
 @inner({"contract"})
@@ -36,39 +35,41 @@ def _dot(a: np.ndarray, b: np.ndarray) -> float:
 
 
 @inner({"contract"})
-def _multiply(matrix: _Matrix, rank: int, v: np.ndarray, product: np.ndarray) -> None:
-    hessian, roots, scaled = matrix.hessian, matrix.roots, matrix.scratch
-    for j in range(0, v.size, LANES):
-        store(product, j, times(load(matrix.diagonal, j), load(v, j)))
-        store(scaled, j, times(load(roots, j), load(v, j)))
-    # By symmetry a row serves as a column, and those that meet a zero are skipped.
-    rows, count = matrix.rows, 0
-    for i in range(hessian.shape[0]):
-        rows[count] = i * hessian.shape[0]
-        scaled[count] = value = scaled[i]
-        count += value != 0
-    size, sums, lanes = uint64(hessian.shape[0]), matrix.sums, uint64(LANES)
-    for j in range(uint64(0), size, lanes):
-        store(sums, j, spread(0.0))
+def _add_rows(
+    table: np.ndarray, rows: np.ndarray, amounts: np.ndarray, count: int, target: np.ndarray
+) -> None:
+    """Add multiples of the table's rows, four at a time. ``rows`` says where each begins."""
+    lanes = uint64(LANES)
     for t in range(count, count + -count % 4):
-        rows[t], scaled[t] = 0, 0.0
+        rows[t], amounts[t] = 0, 0.0
     for t in range(0, count, 4):
         a, b, c, d = rows[t], rows[t + 1], rows[t + 2], rows[t + 3]
-        wa, wb = spread(scaled[t]), spread(scaled[t + 1])
-        wc, wd = spread(scaled[t + 2]), spread(scaled[t + 3])
-        for pair in range(size // (lanes + lanes)):
+        wa, wb = spread(amounts[t]), spread(amounts[t + 1])
+        wc, wd = spread(amounts[t + 2]), spread(amounts[t + 3])
+        for pair in range(uint64(target.size // STRIDE)):
             for j in pair * (lanes + lanes), pair * (lanes + lanes) + lanes:
-                part = plus(load(sums, j), times(wa, load(hessian, a + j)))
-                part = plus(part, times(wb, load(hessian, b + j)))
-                part = plus(part, times(wc, load(hessian, c + j)))
-                store(sums, j, plus(part, times(wd, load(hessian, d + j))))
-    for j in range(uint64(0), size, lanes):
-        store(product, j, plus(load(product, j), times(load(roots, j), load(sums, j))))
+                part = plus(load(target, j), times(wa, load(table, a + j)))
+                part = plus(part, times(wb, load(table, b + j)))
+                part = plus(part, times(wc, load(table, c + j)))
+                store(target, j, plus(part, times(wd, load(table, d + j))))
+
+
+@inner({"contract"})
+def _multiply(matrix: _Matrix, rank: int, v: np.ndarray, product: np.ndarray) -> None:
+    hessian, roots, rows, amounts = matrix.hessian, matrix.roots, matrix.rows, matrix.amounts
+    size, count = hessian.shape[0], 0
+    # By symmetry a row serves as a column, and those that meet a zero are skipped.
+    for i in range(size):
+        rows[count], product[i] = i * size, 0.0
+        amounts[count] = amount = roots[i] * v[i]
+        count += amount != 0
+    _add_rows(hessian, rows, amounts, count, product[:size])
+    for j in range(0, v.size, LANES):
+        part = times(load(matrix.diagonal, j), load(v, j))
+        store(product, j, plus(part, times(load(roots, j), load(product, j))) if j < size else part)
     for t in range(rank):
-        vector = matrix.vectors[t]
-        amount = spread(matrix.factors[t] * _dot(v, vector))
-        for j in range(0, v.size, LANES):
-            store(product, j, plus(load(product, j), times(amount, load(vector, j))))
+        rows[t], amounts[t] = t * v.size, matrix.factors[t] * _dot(v, matrix.vectors[t])
+    _add_rows(matrix.vectors, rows, amounts, rank, product)
 
 
 @inner(VECTORISED)
@@ -192,6 +193,14 @@ def unsettled(
     return found[:count]
 
 
+@compiled()
+def aligned_zeros(height: int, width: int) -> np.ndarray:
+    """They begin on a cache line, so that no load of a row straddles two."""
+    room = np.zeros(height * width + STRIDE)
+    first = -np.int64(room.ctypes.data) % 64 // 8
+    return room[first : first + height * width].reshape(height, width)
+
+
 @compiled(VECTORISED)
 def propose(
     x: np.ndarray,
@@ -232,10 +241,11 @@ def propose(
         proposal[j] = x[j]
 
     size, rank = count + -count % STRIDE, stiff.shape[0]
-    work, vectors = np.zeros((16, size)), np.zeros((rank + 2 * n_pairs, size))
+    work, vectors = aligned_zeros(16, size), aligned_zeros(rank + 2 * n_pairs, size)
     diagonal, inverse, low, high, slope = work[7], work[8], work[9], work[10], work[11]
     step, roots, s, now = work[12], work[13], work[14], work[15]
-    scratch = np.empty(size), np.empty(size, np.uint64), np.empty(size)
+    room = size + len(vectors) + 4
+    scratch = np.empty(room, np.uint64), np.empty(room)
     matrix = _Matrix(diagonal, hessian, roots, vectors, np.empty(len(vectors)), *scratch)
     for i in range(count):
         j = live[i]

@@ -17,7 +17,7 @@ import numpy as np
 
 from ..core.checks import Floats, Indices
 from ..core.objective import Objective, Point, rounding
-from ..kernels.quadratic import STRIDE, propose, record, unsettled
+from ..kernels.quadratic import STRIDE, aligned_zeros, propose, record, unsettled
 
 _SECANTS = 8
 _MODEL_ACCURACY = 0.03
@@ -25,7 +25,7 @@ _MODEL_PRODUCTS = 30  # the matrix products that minimising the first model may 
 _CASES_PER_WEIGHT = 30  # in the first Hessian's sample
 _PRICE_AT_START = 1.5  # in evaluations; a Hessian this cheap is bought before the first step
 _STEPS_BETWEEN_HESSIANS = 4
-_ROUGH_STEPS = 5
+_ROUGH_STEPS = 6
 _FIRMLY = 0.6  # pressed against a bound: see `unsettled`
 _NARROW_STEPS = 25
 _MOST_NARROWINGS = 4
@@ -76,7 +76,7 @@ class _Model:
         while sample < n_cases and cost(chosen.size, 2 * sample) < 0.5:
             sample = min(2 * sample, n_cases)
         size = chosen.size
-        self.hessian, self.chosen = _aligned_square(size + -size % STRIDE), chosen
+        self.hessian, self.chosen = aligned_zeros(*[size + -size % STRIDE] * 2), chosen
         self.hessian[:size, :size] = self.objective.sampled_hessian(point.x, chosen, sample)
         exact = sample == self.objective.n_cases
         self.damping = 1e-13 if exact else 0.02 * chosen.size / sample
@@ -84,13 +84,6 @@ class _Model:
         self.cases_per_weight = min(2 * self.cases_per_weight, n_cases)
         self.products = min(2 * self.products, 1000)
         return True
-
-
-def _aligned_square(size: int) -> Floats:
-    """Zeros that begin on a cache line, so that no load of a row straddles two."""
-    room = np.zeros(size * size + 8)
-    first = -room.__array_interface__["data"][0] % 64 // 8
-    return room[first : first + size * size].reshape(size, size)
 
 
 def iterates(
@@ -195,4 +188,4 @@ def _worth_of_hessian(gaps: list[float], tol: float) -> float:
     window = min(spent, 3 + spent // 4)
     rate = math.log(gaps[-1 - window] / gaps[-1]) / window + 1e-9
     distance = math.log(gaps[-1] / max(tol, 1e-15))
-    return min(distance / rate - distance / 2, 2 * spent)
+    return min(distance / rate - distance / 1.3, 2 * spent)

@@ -5,11 +5,12 @@ from argparse import ArgumentParser, Namespace
 from dataclasses import replace
 from typing import Any
 
+from ..core.progress import on_tick
 from .class_names import describe_classes, named_classes
 from .model_options import add_model_options, check_model_options, settings_from
 from .outputs import check_output, check_table_output
 from .table_options import add_table_options, table_from
-from .terminal import note, say, show_json, show_table
+from .terminal import note, progress, say, show_json, show_table
 
 _EXPERTS_SHOWN = 20
 
@@ -38,7 +39,8 @@ def run(arguments: Namespace) -> None:
     cases = Cases.of(table)
     notes = [*table.notes, *copied_labels(cases)]
     note(*notes)
-    fit = fit_model(cases, *settings_from(arguments, table))
+    with progress("fit") as bar, on_tick(bar.update):
+        fit = fit_model(cases, *settings_from(arguments, table))
     if arguments.cost and not fit.model.scorer.weights[..., :-1].any():
         raise ValueError(
             f"--cost {arguments.cost:g} takes every expert's weight to zero, so the model would "

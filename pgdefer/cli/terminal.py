@@ -49,5 +49,11 @@ def progress(description: str, total: int | None = None, unit: str = "steps") ->
 
     interval = 0.2 if sys.stderr.isatty() else 5.0
     return tqdm(
-        desc=description, total=total, unit=f" {unit}", delay=2, mininterval=interval, leave=False
+        desc=description,
+        total=total,
+        unit=f" {unit}",
+        delay=2,
+        mininterval=interval,
+        miniters=0,
+        leave=False,
     )

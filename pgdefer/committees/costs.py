@@ -1,16 +1,19 @@
 """What accuracy costs: solves along a multiplier on the experts' costs."""
 
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
 
 from ..core import checks
-from ..core.checks import Floats, Indices
+from ..core.checks import Floats
+from ..core.design import design_of
 from ..core.problem import Problem
 from ..solvers import solve
 from ..solvers.result import Result
-from .deferrer import Deferrer
+from .deferrer import Deferrer, decisions
 from .pairs import Committee
 from .sequential import ask_in_turn
 
@@ -25,7 +28,6 @@ class CostPoint:
     result : the certified fit
     accuracy : the share of right decisions
     cost, questions : means when every available expert of non-zero weight is asked
-    sequential_cost : the mean when they are asked in turn, for the same decisions
     """
 
     multiplier: float
@@ -33,7 +35,15 @@ class CostPoint:
     accuracy: float
     cost: float
     questions: float
-    sequential_cost: float
+    _in_turn: Callable[[], float] = field(repr=False)
+
+    @cached_property
+    def sequential_cost(self) -> float:
+        """The mean cost when they are asked in turn, for the same decisions.
+
+        That replay takes many times as long as the fit, so it waits until this is read.
+        """
+        return self._in_turn()
 
 
 def cost_path(
@@ -48,34 +58,67 @@ def cost_path(
         raise ValueError("a cost path needs a problem with costs, such as Problem(..., costs=1.0)")
     if multipliers is None:
         multipliers = np.append(0, _prohibitive(problem) * np.geomspace(1e-3, 1, 11))
-    cases = problem if held_out is None else held_out
-    n_experts, q = problem.votes.shape[1], cases.cost_weight
-    case, expert, vote = cases.votes.triples()
-    prices, pairs = problem.costs[:n_experts], Committee(case, expert, cases.votes.shape)
-    cells = case * n_experts + expert
+    factors = [checks.as_number(each, "a multiplier") for each in multipliers]
+    results: list[Result] = []
+    for factor in factors:
+        priced = problem.replace(costs=factor * problem.costs)
+        results.append(solve(priced, tol=tol, start=results[-1] if results else None))
+    bill = _Bill(problem, problem if held_out is None else held_out, results)
+    return [bill.point(factor, result) for factor, result in zip(factors, results, strict=True)]
 
-    def recorded(asked: Indices, of: Indices) -> Floats:
-        return vote[np.searchsorted(cells, asked * n_experts + of)]
 
-    context = (cases.classifier, cases.membership, cases.offset)
+class _Bill:
+    """What the fits of a path achieve and spend on some cases."""
 
-    def mean(asked: Committee, per_expert: np.ndarray) -> float:
-        return float(np.sum(q[asked.case] * per_expert[asked.expert]))
+    def __init__(self, problem: Problem, cases: Problem, results: list[Result]) -> None:
+        self._problem, self._cases, self._results = problem, cases, results
+        self._q, self._labels = cases.cost_weight, cases.labels
+        self._prices = problem.costs[: problem.votes.shape[1]]
+        if (cases.shape, cases.n_classes) != (problem.shape, problem.n_classes):
+            raise ValueError(f"held_out needs the members and regions of {problem}, not {cases}")
+        self._design = design_of(cases.members, problem.coder, problem.scale)
 
-    path: list[CostPoint] = []
-    for multiplier in multipliers:
-        priced = problem.replace(costs=checks.as_number(multiplier, "a multiplier") * problem.costs)
-        result = solve(priced, tol=tol, start=path[-1].result if path else None)
-        deferrer = Deferrer.of(priced, result, pooled=0.0)
-        in_turn = ask_in_turn(
-            deferrer, recorded, *context, signals=cases.signals, available=pairs, costs=prices
+    def point(self, multiplier: float, result: Result) -> CostPoint:
+        decided = decisions(self._design.scores(result.x, self._problem.fixed_intercept or 0.0))
+        accuracy = float(np.sum(self._q * (decided == self._labels)))
+        if len(result.weights) == 1:
+            load = self._whole_load * (result.weights[0, : self._prices.size] > 0)
+        else:
+            pairs, regions = self._heard[0], self._cases.members.membership
+            load = self._load(
+                pairs.subset(regions.blend(result.weights, pairs.case, pairs.expert) > 0)
+            )
+        spent = float(load @ self._prices), float(load.sum())
+        return CostPoint(multiplier, result, accuracy, *spent, partial(self._in_turn, result))
+
+    @cached_property
+    def _whole_load(self) -> Floats:
+        return self._cases.votes.per_expert(self._q)
+
+    def _load(self, asked: Committee) -> Floats:
+        return checks.sums_by(asked.expert, self._q[asked.case], self._prices.size)
+
+    @cached_property
+    def _heard(self) -> tuple[Committee, Floats]:
+        """The pairs of the experts who ever have a weight, and their votes."""
+        case, expert, vote = self._cases.votes.triples()
+        kept = np.any([result.weights for result in self._results], axis=(0, 1))[expert]
+        return Committee(case[kept], expert[kept], self._cases.votes.shape), vote[kept]
+
+    def _in_turn(self, result: Result) -> float:
+        cases, (pairs, votes), width = self._cases, self._heard, self._prices.size
+        cells = pairs.case * width + pairs.expert
+        found = ask_in_turn(
+            Deferrer.of(self._problem, result, pooled=0.0),
+            lambda case, expert: votes[np.searchsorted(cells, case * width + expert)],
+            cases.classifier,
+            cases.membership,
+            cases.offset,
+            signals=cases.signals,
+            available=pairs,
+            costs=self._prices,
         )
-        regions = deferrer.regions(cases.membership, cases.n_cases)
-        asked = pairs.subset(regions.blend(result.weights, pairs.case, pairs.expert) > 0)
-        accuracy = float(np.sum(q[in_turn.decisions == cases.labels]))
-        spent = mean(asked, prices), mean(asked, np.ones(n_experts)), mean(in_turn.asked, prices)
-        path.append(CostPoint(float(multiplier), result, accuracy, *spent))
-    return path
+        return float(self._load(found.asked) @ self._prices)
 
 
 def _prohibitive(problem: Problem) -> float:

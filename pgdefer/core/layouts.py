@@ -11,7 +11,7 @@ import numpy as np
 from ..kernels import packing
 from ..kernels.packed import TILE
 from ..kernels.threads import share_out
-from .checks import Flags, Floats, Indices
+from .checks import Flags, Floats, Indices, sums_by
 from .coding import leanings
 
 Triples = tuple[Indices, Indices, Floats]
@@ -158,6 +158,13 @@ class Dense:
             sums[expert] = shares.T @ rows
         return sums
 
+    def per_expert(self, weights: Floats) -> Floats:
+        totals = np.full(self.n_experts, weights.sum())
+        if self.radix > ABSENT:
+            totals = self.transposed_times(weights[:, None]).sum(axis=(1, 2))
+        totals[self.soft_experts] = ~np.isnan(self.soft) @ weights
+        return totals
+
     def flip(self, flipped: Flags) -> "Dense":
         slots = np.zeros(len(self.codes) * TILE * self.digits, bool)
         slots[: self.hard_experts.size] = flipped[self.hard_experts]
@@ -261,6 +268,10 @@ class Sparse:
         """For each expert and answer, the sum of ``rows[case]`` over those votes."""
         return (self._by_answer.T @ rows).reshape(self.n_experts, self.n_classes, rows.shape[1])
 
+    def per_expert(self, weights: Floats) -> Floats:
+        by_vote = np.repeat(weights, np.diff(self.starts).astype(np.intp))
+        return sums_by(self.entries >> self.bits, by_vote, self.n_experts)
+
     def matrix(self, cases: slice) -> Floats:
         chosen = np.arange(*cases.indices(self.starts.size - 1))
         case, expert, vote = self.take(chosen).triples()
@@ -269,13 +280,10 @@ class Sparse:
         return matrix
 
     def take(self, cases: Indices) -> "Sparse":
-        old = self.starts.view(np.int64)
-        counts = old[cases + 1] - old[cases]
-        starts = np.concatenate([[0], np.cumsum(counts)])
-        picked = np.arange(starts[-1]) + np.repeat(old[cases] - starts[:-1], counts)
+        starts, picked = runs_of(self.starts, cases)
         fractions = self.fractions[picked] if self.fractions.size else self.fractions
         entries = self.entries[picked]
-        return replace(self, starts=starts.astype(np.uint64), entries=entries, fractions=fractions)
+        return replace(self, starts=starts, entries=entries, fractions=fractions)
 
     def flip(self, flipped: Flags) -> "Sparse":
         chosen = flipped[self.entries >> 1]
@@ -289,6 +297,14 @@ def _pack(kinds: np.ndarray, radix: int, digits: int, first: int, codes: np.ndar
         packing.pack(kinds[rows], radix, digits, first + rows.start, codes)
 
     share_out(pack, len(kinds), kinds.shape[1] // 2)
+
+
+def runs_of(starts: np.ndarray, cases: Indices) -> tuple[np.ndarray, Indices]:
+    """Where these cases' runs would begin if laid end to end, and where their items are now."""
+    old = starts.view(np.int64)
+    counts = old[cases + 1] - old[cases]
+    new = _starts(counts)
+    return new, np.arange(int(new[-1])) + np.repeat(old[cases] - new[:-1].view(np.int64), counts)
 
 
 def _starts(per_case: np.ndarray) -> np.ndarray:

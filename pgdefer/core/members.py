@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from . import checks
-from .checks import Floats
+from .checks import Floats, Indices
 from .coding import Coding
 from .membership import Membership
 from .votes import Votes
@@ -54,6 +54,15 @@ class Members(NamedTuple):
     def shape(self) -> tuple[int, int]:
         """(k, m): regions and members."""
         return self.membership.n_regions, self.votes.shape[1] + self.n_others
+
+    def take(self, cases: Indices) -> "Members":
+        signals, classifier, offset = (
+            None if rows is None else rows[cases]
+            for rows in (self.signals, self.classifier, self.offset)
+        )
+        return Members(
+            self.votes.take(cases), signals, classifier, self.membership.take(cases), offset
+        )
 
     def others(self, coding: Coding) -> list[Floats]:
         """u for each member after the experts."""

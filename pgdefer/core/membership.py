@@ -11,6 +11,7 @@ from ..kernels.ranking import blend
 from ..kernels.regions import Gate, list_visits
 from . import checks
 from .checks import Floats, Indices
+from .layouts import runs_of
 
 # Loose enough for probabilities that were computed in float32.
 _SUM_TOLERANCE = 1e-5
@@ -78,6 +79,14 @@ class Membership:
     @property
     def shares(self) -> Floats:
         return self._rows[2]
+
+    def take(self, cases: Indices) -> "Membership":
+        if (gate := self.gate) is None:
+            return Membership(cases.size, 1, None)
+        starts, visits = runs_of(gate.starts, cases)
+        own = np.repeat(np.arange(cases.size, dtype=np.uint32), np.diff(starts).astype(np.intp))
+        shares = gate.shares.reshape(-1, LANES)[visits].ravel()
+        return Membership(cases.size, self.n_regions, Gate(starts, own, gate.bands[visits], shares))
 
     def to_sparse(self) -> Any:
         """phi as a new scipy CSR array."""

@@ -1,6 +1,7 @@
 """The convex problem of weighing members' votes, for a fixed classifier."""
 
 import copy
+from collections.abc import Callable
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -284,14 +285,11 @@ class Problem(ConvexObjective):
 
     def take(self, cases: Any, sample_weight: Any = None) -> "Problem":
         """The problem on the cases with these indices, which keep their weights unless given."""
-        cases, members = checks.as_indices(cases, "cases", self.n_cases), self._members
-        per_case = {
-            name: getattr(members, name) for name in ("classifier", "signals", "offset")
-        } | {"labels": self.labels, "membership": self.membership}
+        cases = checks.as_indices(cases, "cases", self.n_cases)
         return self.replace(
-            votes=self._votes.take(cases),
+            labels=self.labels[cases],
             sample_weight=self._q[cases] if sample_weight is None else sample_weight,
-            **{name: None if rows is None else rows[cases] for name, rows in per_case.items()},
+            **self._members.take(cases)._asdict(),
         )
 
     def reweighted(self, case_weights: Any) -> "Problem":
@@ -371,6 +369,25 @@ class Problem(ConvexObjective):
         losses = np.empty((1, self.n_cases))
         self._sweep(self._parameters(x), LOSS, 1, losses)
         return losses[0]
+
+    def gradients_by_part(
+        self, part: Indices, q: Floats
+    ) -> Callable[[Floats], tuple[Floats, Floats]]:
+        """A function from x to each part's log-loss under q, and its gradient as a row."""
+        order, labels = np.argsort(part, kind="stable"), self.labels
+        parts = [
+            (design_of(self._members.take(rows), self._coding, self._scale, labels[rows]), q[rows])
+            for rows in np.split(order, np.cumsum(np.bincount(part))[:-1])
+        ]
+
+        def evaluate(x: Floats) -> tuple[Floats, Floats]:
+            sums = np.empty((len(parts), self._design.n_weights + self.n_classes))
+            for row, (design, weights) in zip(sums, parts, strict=True):
+                design.sweep(weights, x, self._b, GRADIENT, 1)[:, 0].sum(axis=0, out=row)
+            sums[:, : self._design.n_weights] *= self._scale
+            return sums[:, -1], sums[:, : x.size]
+
+        return evaluate
 
     def penalty(self, x: Any) -> float:
         """The cost and ridge terms of f."""

@@ -171,6 +171,10 @@ class Votes:
         """The number of votes in each case."""
         return self._per_case.astype(np.intp)
 
+    def per_expert(self, case_weights: Floats) -> Floats:
+        """The total weight of the cases on which each expert votes."""
+        return self.store.per_expert(checks.as_vector(case_weights, "case_weights", len(self)))
+
     def triples(self) -> Triples:
         """Arrays (case, expert, vote) of the votes cast, by case and then by expert."""
         return self.store.triples()

@@ -5,13 +5,15 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
-from joblib import Parallel, cpu_count, delayed
+from joblib import Parallel, delayed
+from threadpoolctl import threadpool_limits
 
 from ..core import checks
 from ..core.checks import Floats, Indices
 from ..fairness.equal_rates import as_bounds
 from ..fairness.groups import encode
 from ..fairness.rule import MAX_RATES
+from ..kernels.threads import thread_count
 from ..learning.cases import Cases
 from ..learning.decision import as_error_costs
 from ..learning.settings import Settings
@@ -25,8 +27,6 @@ from .scorecard import Scorecard
 
 MOST_GROUPS_FOR_VARIANTS = 20
 _CLOSE_ENOUGH = 0.005
-# Starting workers takes seconds, which only this many grams or votes in all the folds earn back.
-_WORTH_WORKERS = 10**7
 
 
 @dataclass(frozen=True, eq=False)
@@ -165,11 +165,12 @@ def _run(
             )
             yield delayed(_fold)(contest, cases, training, rows, part, [seed, number])
 
-    size = cases.votes.n_votes + (0 if cases.grams is None else cases.grams.nnz)
-    n_jobs = min(cpu_count(), n_folds) if size * n_folds * n_repeats > _WORTH_WORKERS else 1
-    for found in Parallel(max(n_jobs, 1), return_as="generator", max_nbytes=None)(list(jobs())):
-        on_fold()
-        yield found
+    # Threads, since the heavy parts release the GIL, and processes take seconds to start.
+    workers = Parallel(min(thread_count(), n_folds), prefer="threads", return_as="generator")
+    with threadpool_limits(1):
+        for found in workers(list(jobs())):
+            on_fold()
+            yield found
 
 
 def _fold(

@@ -6,20 +6,14 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..core import checks
-from ..core.checks import Floats, Indices
-from ..core.objective import ConvexObjective, Point
+from ..core.checks import Floats
 from ..core.problem import Problem
 from ..kernels.clock import working_time
-from ..solvers import DEFAULT_MAX_ITER, auto, solve, starting_point
-from ..solvers.driver import Run, follow, summary
+from ..solvers import DEFAULT_MAX_ITER, solve, starting_point
+from ..solvers.driver import Run, summary
 from ..solvers.result import Result
 from .groups import Groups, SmoothedWorst
-
-_MAX_ROUNDS = 60
-_STEPS_PER_ROUND = 300
-_SMALLEST_GAP = 1e-14
-# With every group's weight above this, the first stage can itself show Pareto efficiency.
-_WEIGHTY = 1e-4
+from .multipliers import Search, State
 
 
 @dataclass(frozen=True, eq=False)
@@ -78,22 +72,23 @@ def solve_minimax(
     tol, strength = checks.as_number(tol, "tol"), checks.as_number(strength, "strength", high=1)
     steps = DEFAULT_MAX_ITER["auto"] if max_iter is None else checks.as_count(max_iter, "max_iter")
     groups = Groups.of(problem, sensitive_features, by_label)
-    method = _Multipliers(problem, groups, tol, steps)
+    method = Search(problem, groups, tol, steps)
     goal = SmoothedWorst((1 - strength) * groups.masses, groups.masses, 1.0)
     state, lower_bound = method.minimise(goal.floor, starting_point(problem, start), groups.masses)
 
-    def gap_of(state: _State) -> float:
+    def gap_of(state: State) -> float:
         return max(goal.unsmoothed(state.losses) + state.penalty - lower_bound, 0.0)
 
     # Give every group a small weight, the largest that keeps the answer within the tolerance.
-    for share in 10.0 ** -np.arange(2, 11):
-        if state.pareto_gap <= tol or gap_of(state) > tol or not method.steps_left:
-            break
+    share = 0.01
+    while share > 1e-11 and state.pareto_gap > tol >= gap_of(state) and method.steps_left:
         floor = (1 - share) * goal.floor + share / len(groups.names)
         efficient, _ = method.minimise(floor, state.point.x, state.multipliers)
-        if gap_of(efficient) <= tol:
+        if (excess := gap_of(efficient)) <= tol:
             state = efficient
             break
+        # The excess falls about as the square of the share.
+        share *= float(np.clip(np.sqrt(tol / excess) / 2, 1e-3, 0.1))
 
     gap = gap_of(state)
     reason = "rounding allows no more progress" if method.steps_left else "steps ran out"
@@ -155,102 +150,3 @@ def solve_fairly(
     return solve_minimax(
         problem, sensitive_features, by_label=FAIRNESS[fairness].by_label, **options
     )
-
-
-class _State(NamedTuple):
-    point: Point  # its gap is that of the problem with these group weights
-    losses: Floats
-    penalty: float
-    multipliers: Floats
-    weights: Floats
-
-    @property
-    def pareto_gap(self) -> float:
-        """If no group rises and one falls by d, the weighted objective falls by its weight * d."""
-        lightest = float(self.weights.min())
-        return self.point.gap / lightest if lightest > 0 else np.inf
-
-
-class _Smoothed(ConvexObjective):
-    """The smoothed worst loss plus the penalties. Its gradient is a reweighted problem's."""
-
-    def __init__(self, problem: Problem, groups: Groups, worst: SmoothedWorst) -> None:
-        self.problem, self.groups, self.worst = problem, groups, worst
-        self.box = problem.box
-
-    @property
-    def n_cases(self) -> int:
-        return self.problem.n_cases
-
-    def group_losses(self, x: Floats) -> Floats:
-        return self.groups.means(self.problem.losses(x))
-
-    def _weighted(self, group_weights: Floats) -> Problem:
-        return self.problem.reweighted(self.groups.case_weights(group_weights))
-
-    def at(self, x: Floats) -> Point:
-        weights, discount = self.worst.weigh(self.group_losses(x))
-        point = self._weighted(weights).at(x)
-        return point._replace(value=point.value - discount)
-
-    def sampled_hessian(self, x: Floats, chosen: Indices, n_cases: int) -> Floats:
-        weights, _ = self.worst.weigh(self.group_losses(x))
-        return self._weighted(weights).sampled_hessian(x, chosen, n_cases)
-
-    def hessian_cost(self, n_chosen: int, n_cases: int) -> float:
-        return 1 + self.problem.hessian_cost(n_chosen, n_cases) / 3
-
-    def stiff_directions(self, x: Floats) -> Floats:
-        """The smoothing adds rho J' J, where J holds the active groups' centred gradients."""
-        active = np.flatnonzero(self.worst.multipliers(self.group_losses(x)))
-        if active.size < 2 or active.size * x.size > checks.MAX_WEIGHTS:
-            return super().stiff_directions(x)
-        numbers = np.arange(len(self.groups.names))
-        gradients = np.array([self._weighted(1.0 * (numbers == g)).at(x).gradient for g in active])
-        return np.sqrt(self.worst.strength * self.worst.rho) * (gradients - gradients.mean(axis=0))
-
-
-@dataclass
-class _Multipliers:
-    """The method of multipliers, under one budget of steps."""
-
-    problem: Problem
-    groups: Groups
-    tol: float
-    steps_left: int
-
-    def minimise(self, floor: Floats, x: Floats, centre: Floats) -> tuple[_State, float]:
-        """Minimise floor . L + strength max L + penalties; also bound its optimum from below."""
-        rho, inner_tol = 10.0, 1e-3
-        best, best_rank, lower_bound, idle = None, np.inf, -np.inf, 0
-        for _ in range(_MAX_ROUNDS):
-            worst = SmoothedWorst(floor, centre, rho)
-            state = self._round(worst, x, inner_tol)
-            weighted = float(state.weights @ state.losses)
-            lower_bound = max(lower_bound, weighted + state.penalty - state.point.gap)
-            slack = worst.unsmoothed(state.losses) - weighted
-            lightest = float(state.weights.min())
-            # A tenth of the tolerance leaves the second stage room to trade.
-            wanted = self.tol * (min(lightest, 0.1) if floor.all() or lightest > _WEIGHTY else 0.1)
-            wanted = max(wanted, _SMALLEST_GAP)
-            rank = max(slack / max(self.tol / 10, _SMALLEST_GAP), state.point.gap / wanted)
-            idle = 0 if rank < 0.9 * best_rank else idle + 1
-            if rank < best_rank:
-                best, best_rank = state, rank
-            if rank <= 1 or idle >= 10 or not self.steps_left:
-                break
-            x, centre, rho = state.point.x, state.multipliers, min(5 * rho, 1e5)
-            inner_tol = (
-                wanted if slack < 10 * self.tol else max(wanted, min(inner_tol, slack / 100))
-            )
-        assert best is not None
-        return best, lower_bound
-
-    def _round(self, worst: SmoothedWorst, x: Floats, tol: float) -> _State:
-        smoothed = _Smoothed(self.problem, self.groups, worst)
-        steps = min(self.steps_left, _STEPS_PER_ROUND)
-        run = follow(auto.iterates(smoothed, x, tol), tol, steps, keep_last=True)
-        self.steps_left -= run.n_iter
-        x, losses = run.best.x, smoothed.group_losses(run.best.x)
-        multipliers, weights = worst.multipliers(losses), worst.weigh(losses)[0]
-        return _State(run.best, losses, self.problem.penalty(x), multipliers, weights)

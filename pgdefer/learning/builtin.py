@@ -15,6 +15,10 @@ from ..joint.linear import Linear, as_features, probabilities_by_class, standard
 
 # The spread of a normal prior on the coefficients of a `Featurizer`'s columns.
 FEATURIZER_PRIOR = 10**0.5
+# A gate on more features than this learns on their leading directions, which is far quicker and
+# overfits less.
+_WIDEST_GATE, _DIRECTIONS, _ENOUGH_ROWS = 300, 20, 4000
+_DIRECTIONS_PRECISION = 0.3
 
 
 def class_probabilities(linear: Linear, features: Any) -> Floats:
@@ -85,7 +89,8 @@ class JointLogistic(ClassifierMixin, _LinearModel):
 class SoftmaxGate(_LinearModel):
     """A gate that is learnt with the deferrer, and finds who is good at which cases.
 
-    It reads numbers, so put it at the end of a pipeline for text or categories.
+    It reads numbers, so put it at the end of a pipeline for text or categories. Of more than 300
+    features, it uses the 20 leading singular directions.
 
     Parameters
     ----------
@@ -102,7 +107,26 @@ class SoftmaxGate(_LinearModel):
         """``problem`` holds the cases' votes and labels. `DeferralClassifier` supplies it."""
         problem = given_problem(self, problem)
         features = X if sparse.issparse(X) else np.asarray(X)
-        found = joint.fit_gate(problem, features, self.n_regions, rng=self.random_state or 0).gate
+        features, seed, basis, ridge = as_features(features), self.random_state or 0, None, None
+        if min(features.shape) > _WIDEST_GATE:
+            basis = _leading_directions(features, _DIRECTIONS, seed)
+            features, ridge = features @ basis, _DIRECTIONS_PRECISION / features.shape[0]
+        found = joint.fit_gate(problem, features, self.n_regions, rng=seed, gate_ridge=ridge).gate
         assert found is not None
+        if basis is not None:
+            found = Linear(basis @ found.coefficients, found.intercepts)
         self.linear_ = found
         return self
+
+
+def _leading_directions(features: Any, count: int, seed: int) -> Floats:
+    """(features, count): about the leading right singular vectors, from some of the rows."""
+    rows = features[:: features.shape[0] // _ENOUGH_ROWS + 1]
+    sketch = np.random.default_rng(seed).standard_normal((rows.shape[0], count + 10))
+    # Only the cases' side is ever made orthogonal: the grams' side is many times as long.
+    for _ in range(2):
+        sketch = np.linalg.qr(rows @ (rows.T @ sketch))[0]
+    wide = rows.T @ sketch
+    sizes, turns = np.linalg.eigh(wide.T @ wide)
+    kept = np.flatnonzero(sizes > 1e-9 * sizes[-1])[-count:]
+    return wide @ (turns[:, kept] / np.sqrt(sizes[kept]))

@@ -9,12 +9,10 @@ import numpy as np
 
 from ..fairness.equal_rates import RuleFit, UnreachableGapError
 from .cases import Cases
-from .copies import families
 from .decision import as_error_costs
 from .equalising import bound_notes, equalised
 from .model import Model
 from .preparation import Prepared, prepare
-from .records import regional_tables
 from .settings import Settings
 from .weighing import fit_scorer
 
@@ -49,18 +47,15 @@ def weigh(prepared: Prepared, settings: Settings) -> Fit:
     cases, consensus = prepared.cases, prepared.consensus
     scorer, gap, lean = fit_scorer(prepared, settings)
     error_costs = as_error_costs(settings.error_costs, prepared.classes.tolist())
-    tables = consensus.tables[None]
-    if prepared.gate is not None:
-        tables = regional_tables(cases.votes, consensus.classes, prepared.gate, consensus.tables)
     model = Model(
         classes=prepared.classes.tolist(),
         experts=cases.experts,
         learners=prepared.learners,
         scorer=scorer,
-        records=tables,
+        records=consensus.tables[None] if prepared.regional is None else prepared.regional,
         counts=consensus.counts[:-1],
         overlap=consensus.overlap,
-        families=families(cases.votes, consensus.tables, consensus.shares),
+        families=prepared.families,
         error_costs=error_costs * np.exp(lean - lean.mean())[:, None],
         budget=settings.budget,
         gap=gap,

@@ -15,6 +15,7 @@ from sklearn.utils import _safe_indexing
 from ..core import checks
 from ..core.checks import Floats, Indices
 from ..core.problem import Problem
+from ..core.progress import tick
 from ..joint import Linear
 from .builtin import class_probabilities
 from .cases import NO_GOLD, Cases
@@ -111,6 +112,7 @@ class Lesson:
         return final, held_out
 
     def _fit(self, model: Any, rows: Indices, targets: np.ndarray) -> Any:
+        tick()
         model, options = clone(model), dict[str, Any]()
         parameters = model.get_params().items()
         unseeded = [k for k, value in parameters if k.endswith("random_state") and value is None]

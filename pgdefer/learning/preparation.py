@@ -1,6 +1,7 @@
 """All of a fit that comes before the weights: the records, the classifier and the gate."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -11,12 +12,14 @@ from ..fairness.groups import encode
 from .builtin import FEATURIZER_PRIOR, JointLogistic, TextLogistic
 from .cases import NO_GOLD, Cases
 from .consensus import Consensus, Counting, most_evidence
+from .copies import families
 from .coverage import Coverage
 from .equalising import bounded_groups
 from .featurizer import Featurizer
 from .folds import stratified_folds
 from .hints import learn_hints, learn_hints_from_table
 from .learners import Learners, Lesson
+from .records import regional_tables
 from .settings import BY_GROUP, Settings, check_settings
 from .silence import silent_answers, with_silence
 from .weights import Evidence, Pooled
@@ -42,6 +45,19 @@ class Prepared:
     classifier: Floats | None
     gate: Any
     hints: Floats | None = None
+    memo: dict[Any, Any] = field(init=False, default_factory=dict)  # what variants' fits share
+
+    @cached_property
+    def families(self) -> Indices:
+        return families(self.cases.votes, self.consensus.tables, self.consensus.shares)
+
+    @cached_property
+    def regional(self) -> Floats | None:
+        """(gate regions, experts + 1, C, C): the records in each region, if there is a gate."""
+        if self.gate is None:
+            return None
+        known = self.consensus
+        return regional_tables(self.cases.votes, known.classes, self.gate, known.tables)
 
 
 def prepare(cases: Cases, classes: np.ndarray, settings: Settings) -> Prepared:

@@ -4,7 +4,10 @@ import numpy as np
 from scipy.special import chdtrc, softmax, xlogy
 
 from ..core.checks import Flags, Floats, Indices
+from ..core.problem import Problem
 from ..core.votes import Votes
+from ..solvers import solve_quietly
+from ..solvers.result import intercepts
 
 NOT_A_FLAGGER = -1
 _BY_CHANCE = 1e-3
@@ -67,14 +70,16 @@ def with_silence(votes: Votes, answers: Indices) -> Votes:
 
 def shift_toward(logits: Floats, labels: Indices, weights: Floats) -> Floats:
     """The (C,) log-odds to add so that the mean probabilities are the labels' rates."""
-    shift, n_classes = np.zeros(logits.shape[1]), logits.shape[1]
-    wanted = np.bincount(labels, weights, n_classes) + 1 / n_classes
-    for _ in range(200):
-        step = np.log(wanted / (weights @ softmax(logits + shift, axis=1) + 1 / n_classes))
-        shift += step - step[0]
-        if np.ptp(step) < 1e-6:
-            break
-    return shift
+    n_classes = logits.shape[1]
+    n = labels.size + n_classes
+    # One more case, of each class in part, keeps the shift finite for a class that is never seen.
+    intercepts_alone = Problem(
+        Votes.from_triples([], [], [], (n, 1), n_classes=n_classes),
+        np.append(labels, np.arange(n_classes)),
+        sample_weight=np.append(weights, np.full(n_classes, 1 / n_classes)),
+        offset=np.vstack([logits, np.tile(logits.mean(axis=0), (n_classes, 1))]),
+    )
+    return intercepts(solve_quietly(intercepts_alone))
 
 
 def speaks(silent: Flags, logits: Floats, labels: Indices, weights: Floats) -> bool:

@@ -9,10 +9,11 @@ from scipy.special import softmax
 
 from ..committees import Committee
 from ..core import checks
-from ..core.checks import Flags, Floats
+from ..core.checks import Flags, Floats, Indices
 from ..fairness.groups import encode
 from ..fairness.minimax import FAIRNESS, fair_problem, solve_fairly
 from ..solvers import solve
+from ..solvers.result import intercepts
 from .consensus import most_evidence
 from .headcount import Headcount, standing
 from .practice import Practice
@@ -21,7 +22,7 @@ from .records import informativeness
 from .scorer import Scorer
 from .settings import Settings
 from .silence import shift_toward, speaks
-from .weights import Evidence, Pooled, Trial, fading_at, free_experts, intercepts
+from .weights import Evidence, Pooled, Trial, fading_at, free_experts
 
 # With less gold than this to a class, the base rates from all the cases are the better guide.
 _CASES_PER_INTERCEPT = 50
@@ -87,48 +88,51 @@ def _default_scorer(prepared: Prepared) -> Scorer:
     )
 
 
-def _certified_scorer(
-    prepared: Prepared, default: Scorer, settings: Settings
-) -> tuple[Scorer, float, Floats]:
-    """The scorer, its fit's gap, and the (C,) log-odds by which the fit leans off calibration."""
-    cases, consensus, counting = prepared.cases, prepared.consensus, prepared.counting
+def _trial(
+    prepared: Prepared, default: Scorer, settings: Settings, by_label: bool
+) -> tuple[Trial, Indices]:
+    """The rows to fit on, and the gold cases with no votes if that is itself evidence."""
+    cases, consensus, coverage = prepared.cases, prepared.consensus, prepared.counting.coverage
     heads, gold = default.headcount.of(cases.votes).heads, cases.has_gold
-    unasked = np.tile(np.log(consensus.shares), (len(cases), 1))
+    unasked, silent = np.tile(np.log(consensus.shares), (len(cases), 1)), heads == 0
     if consensus.opinion is not None and prepared.classifier is not None:
         unasked += consensus.opinion.logits(prepared.classifier)
-    silent, coverage = heads == 0, counting.coverage
-    if silence_speaks := speaks(
-        silent[gold], unasked[gold], cases.labels[gold], cases.counts[gold]
-    ):
+    if telling := speaks(silent[gold], unasked[gold], cases.labels[gold], cases.counts[gold]):
         coverage = coverage.without(silent)
-
-    fading = fading_at(heads, consensus)[:, None]
-    verdicts = fading * (consensus.held_out + unasked)
+    verdicts = softmax(fading_at(heads, consensus)[:, None] * (consensus.held_out + unasked), 1)
     ranks = standing(default.headcount.strengths, consensus.counts.sum(axis=(1, 2)))
     rng = np.random.default_rng(settings.seed)
-    by_label = settings.fairness is not None and FAIRNESS[settings.fairness].by_label
     trial = Trial(
-        practice=Practice.of(
-            cases, softmax(verdicts, axis=1), coverage, ranks, settings.dropout, rng
-        ),
+        practice=Practice.of(cases, verdicts, coverage, ranks, settings.dropout, rng),
         consensus=consensus,
-        evidence=Evidence.of(consensus),
+        evidence=Evidence.of(consensus, prepared.regional),
         headcount=default.headcount,
-        folds=counting.folds,
+        folds=prepared.counting.folds,
         classifier=prepared.classifier,
         gate=None if prepared.gate is None else sparse.csr_array(prepared.gate),
         size=coverage.size,
         free=free_experts(cases.votes, gold),
         learns_intercept=by_label or coverage.size >= _CASES_PER_INTERCEPT * cases.n_classes,
     )
-    groups = None
+    return trial, np.flatnonzero(silent & gold & telling)
+
+
+def _certified_scorer(
+    prepared: Prepared, default: Scorer, settings: Settings
+) -> tuple[Scorer, float, Floats]:
+    """The scorer, its fit's gap, and the (C,) log-odds by which the fit leans off calibration."""
+    cases, consensus, memo = prepared.cases, prepared.consensus, prepared.memo
+    by_label = settings.fairness is not None and FAIRNESS[settings.fairness].by_label
+    if (key := (settings.dropout, settings.seed, by_label)) not in memo:
+        memo[key] = _trial(prepared, default, settings, by_label)
+    (trial, silent), groups = memo[key], None
     if settings.fairness:
         groups = encode(cases.groups, len(cases))[0][trial.practice.case]
-    problem = trial.problem()
     # Minimax is tuned as its balanced twin: a fold's worst group is too noisy to tune on.
     twin = settings.fairness and settings.fairness.replace("minimax", "balanced")
-    precisions = trial.tuned_precisions(fair_problem(problem, twin, groups))
-    result = solve_fairly(trial.ridged(problem, precisions), settings.fairness, groups)
+    if (key, twin) not in memo:
+        memo[key, twin] = trial.tuned_precisions(fair_problem(trial.problem, twin, groups))
+    result = solve_fairly(trial.ridged(trial.problem, memo[key, twin]), settings.fairness, groups)
 
     weights, opinion_weights = trial.all_weights(result)
     base = np.outer(trial.pooled.base_factors, np.log(consensus.shares))
@@ -143,10 +147,11 @@ def _certified_scorer(
         opinion_weights=None if consensus.opinion is None else opinion_weights,
         intercepts=base + intercepts(result) - lean,
     )
-    if silence_speaks:
-        rows = np.flatnonzero(silent & gold)
-        seated, votes, _ = scorer.seat(cases.votes.take(rows), np.arange(len(cases.experts)))
-        inputs = (None if a is None else a[rows] for a in (prepared.classifier, trial.gate))
-        shift = shift_toward(seated.logits(votes, *inputs), cases.labels[rows], cases.counts[rows])
+    if silent.size:
+        seated, votes, _ = scorer.seat(cases.votes.take(silent), np.arange(len(cases.experts)))
+        inputs = (None if a is None else a[silent] for a in (prepared.classifier, trial.gate))
+        shift = shift_toward(
+            seated.logits(votes, *inputs), cases.labels[silent], cases.counts[silent]
+        )
         scorer = replace(scorer, silence=shift)
     return scorer, result.gap, lean

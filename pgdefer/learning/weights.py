@@ -12,7 +12,7 @@ from ..core.checks import Flags, Floats, Indices
 from ..core.problem import Problem
 from ..core.votes import Votes
 from ..solvers import solve_quietly
-from ..solvers.result import Result
+from ..solvers.result import Result, intercepts
 from .consensus import Consensus, discount, most_evidence
 from .headcount import Hand, Headcount, as_votes_of_equals
 from .practice import Practice
@@ -25,7 +25,7 @@ _HELD_OUT_FOLDS = (0, 1)
 _CLEAR_GAIN = 0.3  # in log-likelihood
 # How far gold may move the pooled weights: the spread of a normal prior on their ratio.
 _POOLED_SPREAD = 0.8
-_OWN = 0.25  # the part of that ratio that is a region's own, and not common to all
+_OWN = 0.4  # the part of that ratio that is a region's own, and not common to all
 # A fold's evidence may outreach that of all the cases; past this factor it is cut off.
 _MOST_REACH = 4.0
 _VOTES_TO_BE_FREE, _MOST_FREE = 10, 2000
@@ -58,17 +58,27 @@ class Evidence:
 
     reach: Floats  # (experts + 1,)
     table: Floats  # (experts + 1, answers, classes)
+    local: Floats  # (gate regions, experts + 1) the factor that best fits the record in a region
 
     @classmethod
-    def of(cls, consensus: Consensus) -> "Evidence":
-        logs = log_evidence(consensus.tables, most_evidence(consensus.shares.size))
+    def of(cls, consensus: Consensus, regional: Floats | None = None) -> "Evidence":
+        most = most_evidence(consensus.shares.size)
+        logs = log_evidence(consensus.tables, most)
         reach = logs.max(axis=(1, 2))
         reach *= reach > 1e-9
-        return cls(reach, logs.swapaxes(1, 2) / np.where(reach > 0, reach, np.inf)[:, None, None])
+        table = logs.swapaxes(1, 2) / np.where(reach > 0, reach, np.inf)[:, None, None]
+        if regional is None:
+            return cls(reach, table, np.ones((1, reach.size)))
+        centred = logs - logs.mean(axis=1, keepdims=True)
+        weighted = centred * np.einsum("c,jcv->jv", consensus.shares, consensus.tables)[:, None]
+        along = [np.einsum("jcv,jcv->j", weighted, log_evidence(own, most)) for own in regional]
+        whole = np.einsum("jcv,jcv->j", weighted, centred)
+        return cls(reach, table, np.maximum(along, 0) / (whole + 1e-12))
 
-    def weights(self, pooled: Pooled) -> Floats:
-        """(knots, experts + 1)."""
-        return np.outer(pooled.factors, self.reach / most_evidence(self.table.shape[1]))
+    def weights(self, pooled: Pooled, experts: Any = slice(None)) -> Floats:
+        """(knots x gate regions, experts)."""
+        lone = (self.local * self.reach)[:, experts] / most_evidence(self.table.shape[1])
+        return np.multiply.outer(pooled.factors, lone).reshape(-1, lone.shape[1])
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -129,9 +139,9 @@ class Trial:
     @cached_property
     def _prior(self) -> Floats:
         """(regions, free experts and signals)."""
-        own = self.evidence.weights(self.pooled)[:, self.free]
-        prior = np.hstack([own, self.pooled.opinion_weights])[: self._by_hand.shape[1]]
-        return np.repeat(prior, 1 if self.gate is None else self.gate.shape[1], axis=0)
+        others = np.repeat(self.pooled.opinion_weights, len(self.evidence.local), axis=0)
+        own = self.evidence.weights(self.pooled, self.free)
+        return np.hstack([own, others])[: self._membership.shape[1]]
 
     @cached_property
     def _factor(self) -> Floats:
@@ -213,6 +223,7 @@ class Trial:
         knot, tier = np.divmod(np.arange(self._knots.size), self.headcount.n_tiers)
         return np.minimum(knot, self._counted.knots.size - 1) * self.headcount.n_tiers + tier
 
+    @cached_property
     def problem(self) -> Problem:
         """With no ridge yet. The offset takes each case out of the records that score it."""
         table, n_signals = self.evidence.table[self.free], self._signals.shape[1]
@@ -297,7 +308,7 @@ class Trial:
         nearest, fading = self._nearest_counted, fading_at(self._knots, self.consensus)
         found = result.weights.reshape(self._by_hand.shape[1], -1, result.weights.shape[1])
         found = found[nearest] * (fading / fading[nearest])[:, None, None]
-        weights = np.repeat(self.evidence.weights(self.pooled).clip(0, 1), found.shape[1], axis=0)
+        weights = self.evidence.weights(self.pooled).clip(0, 1)
         weights[:, self.free], opinion = np.hsplit(
             found.reshape(len(weights), -1), [self.free.size]
         )
@@ -309,8 +320,3 @@ def free_experts(votes: Votes, has_gold: Flags) -> Indices:
     seen = votes.counts(1.0 * has_gold[:, None]).sum(axis=(1, 2))
     busiest = np.argsort(-seen, kind="stable")[:_MOST_FREE]
     return np.sort(busiest[: max(np.count_nonzero(seen[busiest] >= _VOTES_TO_BE_FREE), 1)])
-
-
-def intercepts(result: Result) -> Floats:
-    """(C,), for two classes as for more."""
-    return np.asarray(result.intercept if np.ndim(result.intercept) else [0, result.intercept])

@@ -8,6 +8,7 @@ import numpy as np
 from ..core import checks
 from ..core.objective import Point
 from ..core.problem import Problem
+from ..core.progress import tick
 from ..kernels.clock import working_time
 from .result import History, Step
 
@@ -38,6 +39,7 @@ def follow(
         if best is None or keep_last or point.shortfall < best.shortfall:
             best = point
         stopped = late = False
+        tick()
         if watched:
             step = Step(
                 n_iter,

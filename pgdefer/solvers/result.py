@@ -4,6 +4,8 @@ import warnings
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from ..core.checks import Floats
 
 
@@ -63,3 +65,8 @@ class Result:
         """Warn the caller of the function that calls this."""
         if not self.converged:
             warnings.warn(self.status, ConvergenceWarning, stacklevel=3)
+
+
+def intercepts(result: Result) -> Floats:
+    """(C,), for two classes as for more."""
+    return np.asarray(result.intercept if np.ndim(result.intercept) else [0, result.intercept])

@@ -1,26 +1,32 @@
 """Everything else that users call, small and large."""
 
+import os
 import subprocess
 import sys
 import tempfile
 import warnings
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from functools import partial
+from importlib import import_module
 from importlib.util import find_spec
+from itertools import product
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
-import pyarrow.csv
-from sklearn.linear_model import LogisticRegressionCV
+from scipy.special import softmax
+from sklearn.base import clone
 
 import pgdefer
-from pgdefer.tables import read_table
+from pgdefer import neural
+from pgdefer.learning.cases import Cases
 
+from .crowds import crowdlab, dawid_skene
 from .harness import Run, duration, isolated, race, table
 from .peers import Explicit
-from .suite import SEED, simulated
+from .suite import SEED, real, simulated
 
 Contest = tuple[str, dict[str, Callable[[], Any]]]
 
@@ -28,9 +34,10 @@ Contest = tuple[str, dict[str, Callable[[], Any]]]
 def measure(run: Run) -> dict[str, Any]:
     found = {}
     with tempfile.TemporaryDirectory() as folder:
-        for contests in _framework(run), _estimator(run), _files(run, Path(folder)):
+        _warm_up()
+        for contests in _framework(run), _fits(run), _estimator(run), _commands(run, Path(folder)):
             for name, entrants in contests:
-                found[name] = isolated(partial(race, entrants, 3 if run.full else 1), 600)
+                found[name] = isolated(partial(race, entrants, 1), 600)
     rows = []
     for name, times in found.items():
         ours = times["pgdefer"]
@@ -41,7 +48,22 @@ def measure(run: Run) -> dict[str, Any]:
         ]
         rows.append([name, duration(ours), "; ".join(others)])
     table("The rest of the interface", ["call", "pgdefer", "beside (its time over ours)"], rows)
+    leads = [
+        time_taken / times["pgdefer"]
+        for times in found.values()
+        for peer, time_taken in times.items()
+        if peer in ("Dawid-Skene", "CROWDLAB")
+    ]
+    if leads:
+        run.target(f"fit is faster than both peers: {min(leads):.1f}x at worst", min(leads) > 1)
     return found
+
+
+def _warm_up() -> None:
+    """Load the peers once, here, and not in every child."""
+    for library in "crowdkit.aggregation", "cleanlab.multiannotator":
+        with suppress(ImportError):
+            import_module(library)
 
 
 def _minimax_in_cvxpy(explicit: Explicit, groups: np.ndarray) -> None:
@@ -65,10 +87,6 @@ def _framework(run: Run) -> Iterator[Contest]:
             f"minimax, {size}",
             {"pgdefer": partial(pgdefer.solve_minimax, problem, groups), **plain, **oracle},
         )
-        yield (
-            f"cost path of 12, {size}",
-            {"pgdefer": partial(pgdefer.cost_path, problem.replace(costs=1.0))},
-        )
         features = rng.standard_normal((n, 20)) + 0.3 * problem.labels[:, None]
         yield (
             f"joint, 20 features, {size}",
@@ -76,101 +94,113 @@ def _framework(run: Run) -> Iterator[Contest]:
         )
 
 
-def _quietly(function: Callable[..., Any], *arguments: Any) -> Any:
+def _crowds(run: Run) -> Iterator[tuple[str, Cases]]:
+    large = 50_000 if run.full else 5000
+    for n, m, n_classes, per_case in [
+        (2000, 20, 2, None),
+        (large, 50, 2, None),
+        (2000, 100, 10, 9),
+        (large, 2000, 2, 9),
+    ]:
+        votes, labels = simulated(n, m, n_classes=n_classes, votes_per_case=per_case).values()
+        name = f"{'sparse' if per_case else 'dense'} {n:,} x {m:,} x {n_classes}"
+        yield name, Cases(votes=votes, experts=list(range(m)), labels=labels)
+    for name in ("bluebirds", "mturk", "product", "music", "web", "adult") if run.data else ():
+        assert run.data is not None
+        yield name, Cases.of(real(run.data, name))
+
+
+def _fits(run: Run) -> Iterator[Contest]:
+    for name, cases in _crowds(run):
+        gold = np.where(cases.has_gold, cases.labels, np.nan)
+        fit = partial(_quietly, pgdefer.DeferralClassifier().fit, cases.votes)
+        little = np.where(np.cumsum(cases.has_gold) <= 30, gold, np.nan)
+        entrants: dict[str, Any] = {"pgdefer": partial(fit, gold), "30 gold": partial(fit, little)}
+        entrants["no gold"] = fit
+        if find_spec("crowdkit"):
+            entrants["Dawid-Skene"] = dawid_skene(cases)
+        # It wants every cell of the table, and takes minutes on a wide one.
+        if find_spec("cleanlab") and len(cases) * len(cases.experts) < 10**7:
+            entrants["CROWDLAB"] = crowdlab(cases)
+        yield f"fit, {name}", entrants
+
+
+def _quietly(function: Callable[..., Any], *arguments: Any, **options: Any) -> Any:
     with warnings.catch_warnings(action="ignore"):
-        return function(*arguments)
+        return function(*arguments, **options)
+
+
+def _team(n: int, n_classes: int) -> pd.DataFrame:
+    """Twenty biased experts, a classifier's probabilities, each case's group and its label."""
+    rng = np.random.default_rng(SEED)
+    panel = pgdefer.simulate.biased_panel(n, n_classes=n_classes, rng=rng)
+    own = softmax(2 * (2 * np.eye(n_classes)[panel.labels] + rng.normal(size=(n, n_classes))), 1)
+    frame = pd.DataFrame(panel.votes.to_matrix().astype(int)).add_prefix("E")
+    frame = frame.join(pd.DataFrame(own.round(4)).add_prefix("p_"))
+    return frame.assign(group=panel.groups, label=panel.labels)
 
 
 def _estimator(run: Run) -> Iterator[Contest]:
-    large = 100_000 if run.full else 10_000
-    for n, m, per_case in (
-        (2000, 20, None),
-        (large // 2, 50, None),
-        (1500, 176, 9),
-        (large, 2000, 9),
-    ):
-        arguments = simulated(n, m, votes_per_case=per_case)
-        votes, labels, size = (
-            *arguments.values(),
-            f"{'sparse' if per_case else 'dense'} {n:,} x {m:,}",
-        )
-        coded = Explicit.of(pgdefer.Problem(**arguments)).coded / 4
-        entrants: dict[str, Any] = {
-            "pgdefer": partial(pgdefer.DeferralClassifier().fit, votes, labels),
-            "LogisticRegressionCV": partial(_quietly, LogisticRegressionCV().fit, coded, labels),
-        }
-        if find_spec("crowdkit") and (run.full or n <= 2000):
-            from crowdkit.aggregation import DawidSkene
-
-            long = pd.DataFrame(
-                dict(zip(("task", "worker", "label"), votes.triples(), strict=True))
-            )
-            entrants["Dawid-Skene"] = partial(_quietly, DawidSkene().fit, long)
-        yield f"fit, {size}", entrants
-        if per_case:
-            model = pgdefer.DeferralClassifier(budget=3).fit(votes, labels)
-            batch = votes[:5000]
-            yield f"predict, {size}", {"pgdefer": partial(model.predict, votes)}
-            yield f"route, {len(batch):,} x {m:,}", {"pgdefer": partial(model.route, batch)}
-            yield (
-                f"route with capacities, {len(batch):,} x {m:,}",
-                {"pgdefer": partial(model.route, batch, capacity=100)},
-            )
+    for n, n_classes in product((1000, 100_000 if run.full else 10_000), (2, 10)):
+        team, size = _team(n, n_classes), f"{n:,} x 20 x {n_classes}"
+        X, plain = team.drop(columns=["group", "label"]), pgdefer.DeferralClassifier("p_*", "E*")
+        fit = partial(_quietly, clone(plain).fit, X, team.label, team.group)
+        bounded = partial(_quietly, clone(plain).set_params(max_gap=0.05).fit, *fit.args[1:])
+        yield f"fit with max_gap, {size}", {"pgdefer": bounded, "without": fit}
+        model = plain.fit(X, team.label)
+        answers = X.filter(like="E").where(np.arange(n)[:, None] % 40 == np.arange(20))
+        yield f"predict, {size}", {"pgdefer": partial(model.predict, X)}
+        second = partial(model.route, X, total=n // 4, capacity=n // 40, answers=answers)
+        yield f"route a second round, {size}", {"pgdefer": second}
+        if neural.has_torch():
+            yield f"DeferralLoss and its gradient, {size}", _torch_loss(team, n_classes)
 
 
-def _files(run: Run, folder: Path) -> Iterator[Contest]:
-    def write(name: str, n: int, m: int) -> None:
-        votes, labels = simulated(n, m).values()
-        columns = {f"E{j}": column.astype(int) for j, column in enumerate(votes.to_matrix().T)}
-        pyarrow.csv.write_csv(pyarrow.table(columns | {"label": labels}), folder / name)
+def _torch_loss(team: pd.DataFrame, n_classes: int) -> dict[str, Callable[[], Any]]:
+    def ours() -> None:
+        import torch  # in the child, since its threads do not survive a fork
 
-    n = 100_000 if run.full else 10_000
-    write("small.csv", 1000, 20)
-    write("wide.csv", n, 100)
-    votes, labels = simulated(10 * n, 5000, votes_per_case=11).values()
-    long = pyarrow.table(votes.triples(), ["task", "worker", "label"])
-    pyarrow.csv.write_csv(long, folder / "long.csv")
-    pd.DataFrame({"label": labels}).to_csv(folder / "truth.csv", index_label="task")
-    options: Any
-    for name, count, options in [
-        ("wide", 100 * n, {"experts": "E*"}),
-        ("long", votes.n_votes, {"truth": folder / "truth.csv"}),
-    ]:
-        path = folder / f"{name}.csv"
-        ours = partial(read_table, path, **options)
-        yield (
-            f"read {count:.0e} votes, {name}",
-            {"pgdefer": ours, "pandas.read_csv": partial(pd.read_csv, path)},
-        )
+        weights = torch.full(votes.shape, 0.1, requires_grad=True)
+        neural.DeferralLoss(n_classes=n_classes)(weights, votes, labels).backward()
 
-    def python(*arguments: str) -> Callable[[], Any]:
-        return partial(
-            subprocess.run,
-            [sys.executable, *arguments],
-            cwd=folder,
-            check=True,
-            capture_output=True,
-        )
+    votes, labels = team.filter(like="E").to_numpy(float), team.label.to_numpy()
+    return {"pgdefer": ours}
 
-    first_solve = (
-        "import pgdefer as p; c = p.simulate.crowd(2000, 20); p.solve(p.Problem(c.votes, c.labels))"
+
+def _commands(run: Run, folder: Path) -> Iterator[Contest]:
+    def python(*arguments: str, **environment: str) -> None:
+        command, variables = [sys.executable, *arguments], os.environ | environment
+        subprocess.run(command, cwd=folder, env=variables, check=True, capture_output=True)
+
+    def uncompiled(*arguments: str) -> None:
+        with tempfile.TemporaryDirectory() as cache:
+            python(*arguments, NUMBA_CACHE_DIR=cache)
+
+    solve = (
+        "import pgdefer as p; c = p.simulate.crowd(999, 9); p.solve(p.Problem(c.votes, c.labels))"
     )
     yield (
-        "a first solve, in a new process",
+        "a solve in a new process",
         {
-            "pgdefer": python("-c", first_solve),
-            "importing scipy.optimize": python("-c", "import scipy.optimize"),
+            "pgdefer": partial(python, "-c", solve),
+            "the first ever": partial(uncompiled, "-c", solve),
+            "importing scipy.optimize": partial(python, "-c", "import scipy.optimize"),
         },
     )
-    for command in [
-        "--help",
-        "verify",
-        "evaluate small.csv --experts E*",
-        "fit small.csv --experts E* -o model.json",
-        "route model.json small.csv --budget 3",
-        "predict model.json small.csv",
-    ]:
-        yield (
-            f"pgdefer {command.split()[0]}",
-            {"pgdefer": python("-m", "pgdefer", *command.split())},
-        )
+    for command in "--help", "verify":
+        yield f"pgdefer {command}", {"pgdefer": partial(python, "-m", "pgdefer", command)}
+    for n in (1000, 50_000)[: 1 + run.full]:
+        _team(n, 2).to_csv(folder / f"{n}.csv", index=False)
+        table = f"{n}.csv --experts E* --classifier-column p_*"
+        for name, command in {
+            "fit": f"fit {table} -o model.json",
+            "route": f"route model.json {n}.csv --total {n // 2} -o ask.csv",
+            "predict": f"predict model.json {n}.csv -o decisions.csv",
+            "evaluate": f"evaluate {table}",
+            "evaluate --report": f"evaluate {table} --group group --report report.html",
+        }.items():
+            arguments = "-m", "pgdefer", *command.split()
+            entrants = {"pgdefer": partial(python, *arguments)}
+            if (name, n) == ("fit", 1000):
+                entrants["the first ever"] = partial(uncompiled, *arguments)
+            yield f"pgdefer {name}, {n:,} x 20", entrants

@@ -15,6 +15,8 @@ from ..joint.linear import Linear, as_features, probabilities_by_class, standard
 
 # The spread of a normal prior on the coefficients of a `Featurizer`'s columns.
 FEATURIZER_PRIOR = 10**0.5
+# Among this many counts, grams that barely differ between the classes are left out, for speed.
+_WORTH_PRUNING, _FAINTEST_RATIO, _BY_CHANCE = 10**6, 0.3, 3.0
 # A gate on more features than this learns on their leading directions, which is far quicker and
 # overfits less.
 _WIDEST_GATE, _DIRECTIONS, _ENOUGH_ROWS = 300, 20, 4000
@@ -54,17 +56,26 @@ class TextLogistic(ClassifierMixin, _LinearModel):
 
     def fit(self, X: Any, y: np.ndarray) -> "TextLogistic":
         self.classes_, labels = np.unique(y, return_inverse=True)
-        scales, scaled = np.full(X.shape[1], FEATURIZER_PRIOR), X.copy()
-        if self.n_grams:
-            cells = np.repeat(labels * X.shape[1], np.diff(X.indptr)) + X.indices
-            counts = 1 + np.bincount(cells, minlength=self.classes_.size * X.shape[1])
-            counts = counts.reshape(self.classes_.size, -1)[:, : self.n_grams]
-            scales[: self.n_grams] *= np.ptp(np.log(counts / counts.sum(1, keepdims=True)), axis=0)
-        scaled.data *= scales[scaled.indices]
+        scales, n_grams = np.full(X.shape[1], FEATURIZER_PRIOR), self.n_grams
+        if n_grams:
+            by_class = [X[labels == c].indices for c in range(self.classes_.size)]
+            counts = 1 + np.array(
+                [np.bincount(seen, minlength=n_grams)[:n_grams] for seen in by_class]
+            )
+            ratios = np.ptp(np.log(counts / counts.sum(axis=1, keepdims=True)), axis=0)
+            if X.nnz > _WORTH_PRUNING:
+                seen = counts.sum(axis=0) - len(counts)
+                ratios *= (ratios > _FAINTEST_RATIO) & (ratios**2 * seen > _BY_CHANCE)
+            scales[:n_grams] *= ratios
+        kept = np.flatnonzero(scales) if scales.any() else np.arange(1)
+        scaled = X[:, kept]
+        scaled.data *= scales[kept].take(scaled.indices)
         if scaled.nnz > 0.3 * np.prod(scaled.shape):
             scaled = scaled.toarray()
         model = LogisticRegression(max_iter=2000, tol=3e-4).fit(scaled, labels)
-        self.linear_ = Linear(model.coef_.T * scales[:, None], model.intercept_)
+        coefficients = np.zeros((X.shape[1], len(model.coef_)))
+        coefficients[kept] = model.coef_.T * scales[kept, None]
+        self.linear_ = Linear(coefficients, model.intercept_)
         return self
 
 

@@ -64,7 +64,7 @@ def _minimax(n: int, m: int) -> dict[str, float]:
 def _cost_path(n: int) -> dict[str, float]:
     problem = pgdefer.Problem(**simulated(n, 50))
     path = partial(pgdefer.cost_path, problem.replace(costs=1.0))
-    entrants = {
+    entrants: dict[str, Any] = {
         "a cold solve": partial(pgdefer.solve, problem),
         "12 points": path,
         "with each sequential_cost": lambda: [point.sequential_cost for point in path()],

@@ -30,6 +30,7 @@ from .harness import Run, duration, seconds, table
 from .suite import real
 
 BOUND = 0.02
+COMPAS_FEATURES = ["female", "age", "juv_fel_count", "juv_misd_count", "priors_count", "felony"]
 
 
 def panel(n: int, seed: int) -> tuple[pd.DataFrame, np.ndarray, np.ndarray]:
@@ -186,8 +187,7 @@ def _compas(run: Run, folder: Path) -> dict[str, Any]:
         f"max_gap={bound}": {"max_gap": bound} for bound in (0.15, 0.1, 0.05, 0.02, 0.0)
     }
     variants["group known, max_gap=0"] = {"max_gap": 0.0, "use_group": True}
-    features = ["female", "age", "juv_fel_count", "juv_misd_count", "priors_count", "felony"]
-    defendants = real(folder, "compas", features=features, group="group")
+    defendants = real(folder, "compas", features=COMPAS_FEATURES, group="group")
     found = _held_out(defendants, variants, 5 if run.full else 1, with_peer=True)
     means = _show("compas with its features, refused bounds included", found)
     ours, theirs = means["group known, max_gap=0"], means["ThresholdOptimizer"]

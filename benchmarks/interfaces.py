@@ -200,7 +200,7 @@ def _commands(run: Run, folder: Path) -> Iterator[Contest]:
             "evaluate --report": f"evaluate {table} --group group --report report.html",
         }.items():
             arguments = "-m", "pgdefer", *command.split()
-            entrants = {"pgdefer": partial(python, *arguments)}
+            entrants: dict[str, Any] = {"pgdefer": partial(python, *arguments)}
             if (name, n) == ("fit", 1000):
                 entrants["the first ever"] = partial(uncompiled, *arguments)
             yield f"pgdefer {name}, {n:,} x 20", entrants

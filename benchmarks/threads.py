@@ -42,6 +42,7 @@ def measure(run: Run) -> dict[str, Any]:
     shapes = [simulated(20_000, 100), simulated(9000, 450, n_classes=5, votes_per_case=9)]
     shapes += [simulated(200_000, 2000, votes_per_case=9)] * run.full
     problems, found = [pgdefer.Problem(**arguments) for arguments in shapes], {}
+    job: Any
     for name, job, n_hogs in [
         ("idle", _solves, 0),
         ("every core busy", _solves, _CORES),

@@ -139,12 +139,11 @@ def test_many_classes_many_groups_and_some_gold(run):
 
 
 def test_workers_give_the_same_result(run, monkeypatch):
-    from joblib import parallel_config
-
-    alone = run("evaluate", *WIDE, "--folds", 2, "--json")
-    monkeypatch.setattr(assessment, "_WORTH_WORKERS", 0)
-    with parallel_config("threading"):
-        assert run("evaluate", *WIDE, "--folds", 2, "--json") == alone
+    results = []
+    for count in 1, 3:
+        monkeypatch.setattr(assessment, "thread_count", lambda count=count: count)
+        results.append(run("evaluate", *WIDE, "--text", "text", "--folds", 3, "--json"))
+    assert results[0] == results[1]
 
 
 @pytest.mark.parametrize(

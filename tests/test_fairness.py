@@ -1,3 +1,5 @@
+from itertools import islice
+
 import cvxpy as cp
 import numpy as np
 import pandas as pd
@@ -7,6 +9,9 @@ from hypothesis import strategies as st
 
 import pgdefer
 from pgdefer import Problem, balanced, solve, solve_minimax
+from pgdefer.fairness import multipliers
+from pgdefer.fairness.groups import Groups
+from pgdefer.fairness.interior import InteriorPoint
 from pgdefer.testing import problem_arguments
 from tests.awkward import awkward_arguments
 from tests.oracles import Formulas, cvxpy_optimum
@@ -104,3 +109,44 @@ def test_a_short_minimax_warns_with_a_true_gap(panel):
 def test_bad_groups_are_refused(groups, cause):
     with pytest.raises(ValueError, match=cause):
         solve_minimax(Problem([[1], [0]], [1, 0]), groups)
+
+
+@settings(max_examples=40)
+@given(problem_arguments(max_classes=4), st.integers(2, 6), st.sampled_from([1.0, 0.4]))
+def test_the_interior_point_method_alone_reaches_the_optimum(arguments, n_groups, strength):
+    formulas, problem = Formulas(**arguments), Problem(**arguments)
+    codes = np.arange(problem.n_cases) % n_groups
+    groups, shares = Groups.of(problem, codes), shares_by_group(formulas, codes)
+    floor, start = (1 - strength) * groups.masses, problem.project(0 * problem.centre)
+    found = min(
+        strength * (shares @ losses).max()
+        + (1 - strength) * formulas.q @ losses
+        + formulas.penalty(x)
+        for x, _ in islice(InteriorPoint(problem, groups).iterates(floor, start, 1e-9), 80)
+        for losses in [formulas.losses(x)]
+    )
+    optimum = cvxpy_optimum(
+        formulas, lambda each: strength * cp.max(shares @ each) + (1 - strength) * formulas.q @ each
+    )
+    assert found == pytest.approx(optimum, abs=1e-6)
+
+
+@pytest.mark.parametrize("n_classes", [2, 3])
+def test_hundreds_of_groups_take_few_steps(n_classes, monkeypatch):
+    panel = pgdefer.simulate.crowd(3000, 200, votes_per_case=7, n_classes=n_classes, rng=0)
+    arguments = {"votes": panel.votes.to_matrix(), "labels": panel.labels, "n_classes": n_classes}
+    codes, formulas = np.arange(3000) % 200, Formulas(**arguments)
+    fair = solve_minimax(Problem(**arguments), codes, max_iter=80)
+    assert fair.objective == pytest.approx(np.bincount(codes, formulas.losses(fair.x)).max() / 15)
+    monkeypatch.setattr(multipliers, "_MANY_GROUPS", 1000)
+    smoothed = solve_minimax(Problem(**arguments), codes, tol=1e-4)
+    assert -1e-6 <= smoothed.objective - fair.objective <= smoothed.gap
+    assert (fair.weights == 0).sum() > 20
+
+
+def test_many_groups_converge_on_awkward_problems(monkeypatch):
+    monkeypatch.setattr(multipliers, "_MANY_GROUPS", 2)
+    monkeypatch.setattr(multipliers, "_CROWDED", 0)
+    for seed in range(60):
+        problem = Problem(**awkward_arguments(seed, 2 + seed % 2))
+        assert solve_minimax(problem, np.arange(problem.n_cases) % 7).converged

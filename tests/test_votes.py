@@ -98,6 +98,8 @@ def frozen(array):
         CLEAN.astype(">f8"),
         np.asfortranarray(CLEAN),
         np.repeat(CLEAN, 2, axis=1)[:, ::2],
+        np.tile(CLEAN, 2)[:, 3:],
+        CLEAN[::-1].copy()[::-1],
         frozen(CLEAN.copy()),
         np.ma.masked_equal([[1, 0, 9], [0, 9, 1]], 9),
         [[1, 0, None], [0, pd.NA, True]],
@@ -109,6 +111,15 @@ def frozen(array):
 )
 def test_every_kind_of_array_reads_alike(given_as):
     assert_array_equal(Votes.from_matrix(given_as).to_matrix(), CLEAN)
+
+
+@pytest.mark.parametrize("order", "CF")
+def test_a_matrix_that_is_shared_out_among_threads_keeps_every_vote(order):
+    rng = np.random.default_rng(0)
+    matrix = np.asarray(rng.choice([0, 1, np.nan], (30_001, 103)), order=order)[1:, 2:]
+    votes, weights = Votes.from_matrix(matrix), rng.random(30_000)
+    assert_array_equal(votes.to_matrix(), matrix)
+    np.testing.assert_allclose(votes.per_expert(weights), weights @ (matrix == matrix))
 
 
 @pytest.mark.parametrize(

@@ -49,22 +49,33 @@ class CostPoint:
 def cost_path(
     problem: Problem, multipliers: Any = None, *, held_out: Problem | None = None, tol: float = 1e-6
 ) -> list[CostPoint]:
-    """Solve with ``multiplier * problem.costs`` for each multiplier, each from the last answer.
+    """Solve with ``multiplier * problem.costs`` for each multiplier, each from those above it.
 
     By default there are 12, from 0 to where nobody is worth asking. Accuracy and cost are measured
     on the cases of ``held_out``, or else on those of ``problem``, which flatters the accuracy.
     """
     if not problem.costs.any():
         raise ValueError("a cost path needs a problem with costs, such as Problem(..., costs=1.0)")
+    trail: list[tuple[float, Floats]] = []
     if multipliers is None:
-        multipliers = np.append(0, _prohibitive(problem) * np.geomspace(1e-3, 1, 11))
-    factors = [checks.as_number(each, "a multiplier") for each in multipliers]
-    results: list[Result] = []
-    for factor in factors:
+        trail.append(_prohibitive(problem))
+        multipliers = np.append(0, trail[0][0] * np.geomspace(1e-3, 1, 11))
+    factors, fits = [checks.as_number(each, "a multiplier") for each in multipliers], {}
+    for factor in sorted(set(factors), reverse=True):
         priced = problem.replace(costs=factor * problem.costs)
-        results.append(solve(priced, tol=tol, start=results[-1] if results else None))
+        fits[factor] = solve(priced, tol=tol, start=_extrapolated(trail, factor))
+        trail = [point for point in trail[-2:] if point[0] != factor] + [(factor, fits[factor].x)]
+    results = [fits[factor] for factor in factors]
     bill = _Bill(problem, problem if held_out is None else held_out, results)
     return [bill.point(factor, result) for factor, result in zip(factors, results, strict=True)]
+
+
+def _extrapolated(trail: list[tuple[float, Floats]], factor: float) -> Floats | None:
+    """Along the line through the last two answers, for no farther than they lie apart."""
+    if len(trail) < 2:
+        return trail[0][1] if trail else None
+    (before, earlier), (last, x) = trail[-2:]
+    return x + min((last - factor) / (before - last), 1) * (x - earlier)
 
 
 class _Bill:
@@ -121,11 +132,11 @@ class _Bill:
         return float(self._load(found.asked) @ self._prices)
 
 
-def _prohibitive(problem: Problem) -> float:
-    """A multiplier at which zero is the best weight for every member with a cost."""
+def _prohibitive(problem: Problem) -> tuple[float, Floats]:
+    """A multiplier at which zero is the best weight for every member with a cost, and that x."""
     free = problem.costs == 0
     nobody = solve(problem.replace(costs=np.where(free, 0, 1e12)))
     without = problem.replace(costs=None).gradient(nobody.x)
     prices = problem.gradient(nobody.x) - without
     charged = prices > 1e-12 * np.abs(without)
-    return max(1.001 * float((-without[charged] / prices[charged]).max(initial=0)), 1e-12)
+    return max(1.001 * float((-without[charged] / prices[charged]).max(initial=0)), 1e-12), nobody.x

@@ -83,12 +83,14 @@ class Dense:
     def n_experts(self) -> int:
         return self.hard_experts.size + self.soft_experts.size
 
-    def matrix(self, cases: slice) -> Floats:
-        table = _VOTE_OF_KIND[digits_of_codes(self.radix, self.digits)]
+    def _hard(self, cases: slice, value_of_kind: np.ndarray) -> np.ndarray:
+        table = value_of_kind[digits_of_codes(self.radix, self.digits)]
         hard = table.take(self.codes[:, cases].transpose(1, 0, 2), axis=0)
-        hard = hard.reshape(len(hard), len(self.codes) * TILE * self.digits)[
-            :, : self.hard_experts.size
-        ]
+        width = len(self.codes) * TILE * self.digits
+        return hard.reshape(len(hard), width)[:, : self.hard_experts.size]
+
+    def matrix(self, cases: slice) -> Floats:
+        hard = self._hard(cases, _VOTE_OF_KIND)
         if not self.soft_experts.size:
             return hard
         matrix = np.empty((len(hard), self.n_experts))
@@ -98,9 +100,17 @@ class Dense:
     def triples(self) -> Triples:
         parts = []
         for rows in row_ranges(self.codes.shape[1], self.n_experts):
-            matrix = self.matrix(rows)
-            case, expert = np.nonzero(cast := matrix == matrix)
-            parts.append((case + rows.start, expert, matrix[cast]))
+            if self.soft_experts.size:
+                cast = (cells := self.matrix(rows)) == cells
+            else:
+                cast = (cells := self._hard(rows, np.arange(3, dtype=np.uint8))) != ABSENT
+            places = np.flatnonzero(cast)
+            case = np.repeat(np.arange(len(cast)), np.einsum("ij->i", cast, dtype=np.intp))
+            vote = cells.ravel().take(places).astype(float, copy=False)
+            places -= case * self.n_experts
+            parts.append((case + rows.start if rows.start else case, places, vote))
+        if len(parts) == 1:
+            return parts[0]
         case, expert, vote = map(np.concatenate, zip(*parts, strict=True))
         return case, expert, vote
 

@@ -11,11 +11,12 @@ from ..kernels.packing import INVALID, classify, survey
 from ..kernels.threads import share_out
 from . import checks
 from .checks import Floats
-from .layouts import SOFT, Dense, Sparse, Triples, row_ranges
+from .layouts import ABSENT, SOFT, Dense, Sparse, Triples, row_ranges
 
 # Below this share of cells with a vote, listing the votes is faster than packing the cells.
 _DENSE_FROM = 0.15
 _MOST_KINDS = 250
+_BYTES_AT_ONCE = 10**9
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -118,9 +119,14 @@ class Votes:
                     f"{repeats[0] // n_experts}"
                 )
         per_case = np.bincount(case, minlength=n_cases)
+        dense = _wants_dense(layout, vote.size, n_cases * n_experts, n_classes)
+        if dense and n_cases * n_experts <= _BYTES_AT_ONCE and (vote == (vote > 0)).all():
+            kinds = np.full(shape, ABSENT, np.uint8)
+            kinds.ravel()[cell] = vote > 0
+            packed = Dense.build([(kinds, np.empty((n_cases, 0)))], n_cases, _survey(kinds)[0])
+            return cls(packed, shape, per_case)
         store = Sparse.build(per_case, expert, vote, n_experts, n_classes)
         votes = cls(store, shape, per_case, n_classes)
-        dense = _wants_dense(layout, vote.size, n_cases * n_experts, n_classes)
         return _stack_densely([votes]) if dense else votes
 
     @classmethod

@@ -35,9 +35,11 @@ class _Iterate(NamedTuple):
             share / max(float((-more / values).max()), share / longest)
             for values, more in [(self.room, change.room), (self.prices, change.prices)]
         )
-        lengths = primal, primal, primal, dual
         return _Iterate(
-            *(a + length * b for a, b, length in zip(self, change, lengths, strict=True))
+            self.x + primal * change.x,
+            self.t + primal * change.t,
+            self.room + primal * change.room,
+            self.prices + dual * change.prices,
         )
 
     @property
@@ -72,6 +74,8 @@ class InteriorPoint:
             # Mehrotra's rule: aim as low as a full step could go, and correct for its second order.
             full = newton.step(-products, strength)
             target = products.mean() * max((now.moved(full, 1, 1).slack / now.slack) ** 2, 1e-3)
+            # While x is still far from optimal for these multipliers, it must keep its room to move.
+            target = max(target, min(products.mean(), 0.01 * newton.gap / products.size))
             change = newton.step(target - products - full.room * full.prices, strength)
             moved = np.abs(problem.scores(now.x + change.x) - problem.scores(now.x)).max()
             now = now.moved(change, _LONGEST_MOVE / max(moved, _LONGEST_MOVE), _TO_THE_BOUNDARY)
@@ -97,7 +101,7 @@ class _Newton:
         self._weighted, self._now, self._gradient = weighted, now, point.gradient
         self._barrier, self._d = stiffness[:n] + stiffness[n : 2 * n], stiffness[2 * n :]
         self._excess, self.diagonal = losses + now.room[2 * n :] - now.t, point.diagonal
-        self._rows = sparse.csr_array(jacobian)
+        self.gap, self._rows = point.gap, sparse.csr_array(jacobian)
         self._columns = self._rows.T
         self._centre = self._columns @ self._d / self._d.sum()
         self._factor(jacobian)

@@ -1,6 +1,7 @@
 """Linear models of the features, for the classifier and the gate."""
 
 from dataclasses import dataclass
+from functools import reduce
 from typing import Any
 
 import numpy as np
@@ -34,8 +35,12 @@ def standardised(features: Any) -> tuple[Any, Floats, Floats]:
 
 def softmax(logits: Floats) -> Floats:
     """By rows. No share is exactly zero, so every region keeps a derivative."""
-    shares = np.exp(np.maximum(logits - logits.max(axis=1, keepdims=True), -200))
-    return shares / np.einsum("ir->i", shares)[:, None]
+    # NumPy reduces a short axis slowly, so a few columns are taken one by one.
+    top = reduce(np.maximum, logits.T) if 0 < logits.shape[1] <= 12 else logits.max(axis=1)
+    shares = logits - top[:, None]
+    np.exp(np.maximum(shares, -200, out=shares), out=shares)
+    shares /= np.einsum("ir->i", shares)[:, None]
+    return shares
 
 
 def per_case(logits: Floats) -> Floats:
@@ -79,6 +84,10 @@ class Linear:
     def probabilities(self, features: Any) -> Floats:
         """A classifier's (n, C) probabilities, or with two classes (n,) those of label 1."""
         return probabilities_of(per_case(self.logits(features)))
+
+    def by_class(self, features: Any) -> Floats:
+        """(n, C) probabilities, for two classes as for more."""
+        return probabilities_by_class(self.logits(features))
 
     def memberships(self, features: Any) -> Floats:
         """A gate's (n, k) memberships."""

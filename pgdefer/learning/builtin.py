@@ -11,7 +11,7 @@ from sklearn.utils.validation import check_is_fitted
 from .. import joint
 from ..core.checks import Floats
 from ..core.problem import Problem
-from ..joint.linear import Linear, as_features, probabilities_by_class, standardised
+from ..joint.linear import Linear, as_features, standardised
 
 # The spread of a normal prior on the coefficients of a `Featurizer`'s columns.
 FEATURIZER_PRIOR = 10**0.5
@@ -21,10 +21,6 @@ _WORTH_PRUNING, _FAINTEST_RATIO, _BY_CHANCE = 10**6, 0.3, 3.0
 # overfits less.
 _WIDEST_GATE, _DIRECTIONS, _ENOUGH_ROWS = 300, 20, 4000
 _DIRECTIONS_PRECISION = 0.3
-
-
-def class_probabilities(linear: Linear, features: Any) -> Floats:
-    return probabilities_by_class(linear.logits(features))
 
 
 def given_problem(model: Any, problem: Problem | None) -> Problem:
@@ -41,7 +37,7 @@ class _LinearModel(BaseEstimator):
 
     def predict_proba(self, X: Any) -> Floats:
         check_is_fitted(self)
-        return class_probabilities(self.linear_, X)
+        return self.linear_.by_class(X)
 
 
 class TextLogistic(ClassifierMixin, _LinearModel):

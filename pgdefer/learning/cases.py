@@ -4,7 +4,6 @@ from dataclasses import dataclass, fields, replace
 from typing import Any
 
 import numpy as np
-from sklearn.utils import _safe_indexing
 
 from ..core.checks import Flags, Floats, Indices
 from ..core.votes import Votes
@@ -87,8 +86,13 @@ class Cases:
 
     def take(self, rows: Indices) -> "Cases":
         taken: dict[str, Any] = {
-            field.name: _safe_indexing(values, rows)
+            field.name: rows_of(values, rows)
             for field in fields(self)[2:]
             if (values := getattr(self, field.name)) is not None
         }
         return replace(self, votes=self.votes.take(rows), **taken)
+
+
+def rows_of(table: Any, rows: Indices) -> Any:
+    """Of an array, a scipy matrix, or anything from pandas."""
+    return table.iloc[rows] if hasattr(table, "iloc") else table[rows]

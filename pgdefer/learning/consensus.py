@@ -1,12 +1,14 @@
 """Records counted on every case: by its gold, or else by the records' own verdict (EM)."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
-from scipy.special import log_softmax, softmax
+from scipy.special import log_softmax
 
 from ..core.checks import Floats, Indices
 from ..core.votes import Votes
+from ..joint.linear import softmax
 from .cases import NO_GOLD
 from .coverage import Coverage
 from .opinion import Opinion
@@ -92,13 +94,13 @@ class Counting:
         likelihood, log_prior, opinion = np.log(votes.sums() + 1e-3), 0.0, None
         for step in range(1 + _EM_STEPS * (gold.size < weights.size)):
             likelihood = self._with_gold(likelihood)
-            posterior = softmax(likelihood + log_prior, axis=1)
+            posterior = softmax(likelihood + log_prior)
             shares = weights @ posterior + 0.5
             shares /= shares.sum()
             log_prior = np.log(shares)
             if self.classifier is not None and (step or gold.size == weights.size):
                 opinion = Opinion.fit(self.classifier, likelihood, shares, weights, most)
-                posterior = softmax(likelihood + log_prior + opinion.logits(self.classifier), 1)
+                posterior = softmax(likelihood + log_prior + opinion.logits(self.classifier))
             counts = count(votes, weights[:, None] * posterior)
             expected = expected_tables(counts)
             evidence = log_evidence(shrunk(counts, expected, _EM_TABLE_VOTES), most)
@@ -124,21 +126,30 @@ class Counting:
         )
 
     def _with_gold(self, likelihood: Floats) -> Floats:
-        wrong = self.labels[:, None] != np.arange(likelihood.shape[1])
-        return np.where((self.labels == NO_GOLD)[:, None], likelihood, -1e3 * wrong)
+        gold, likelihood = np.flatnonzero(self.labels != NO_GOLD), likelihood.copy()
+        likelihood[gold] = -1e3
+        likelihood[gold, self.labels[gold]] = 0
+        return likelihood
+
+    @cached_property
+    def _by_fold(self) -> list[tuple[Indices, Votes]]:
+        rows = (np.flatnonzero(self.folds == fold) for fold in range(self.folds.max() + 1))
+        return [(own, self.votes.take(own)) for own in rows]
 
     def _hold_out(
         self, counts: Floats, classes: Floats, most: float
     ) -> tuple[float, list[Floats], Floats]:
         """The shrinkage that best predicts each fold's answers, and the evidence under it."""
         parts, fits = [], np.zeros(len(TABLE_VOTES))
-        for fold in range(self.folds.max() + 1):
-            rows = np.flatnonzero(self.folds == fold)
-            votes = self.votes.take(rows)
+        for rows, votes in self._by_fold:
             own = count(votes, classes[rows])
             others = np.maximum(counts - own, 0)
             expected, cells = expected_tables(others), np.nonzero(own > 1e-3)
-            said, hoped, seen = others[cells], expected[cells], others.sum(axis=2)[cells[:2]]
+            said, hoped, seen = (
+                others[cells],
+                expected[cells],
+                np.einsum("jcv->jc", others)[cells[:2]],
+            )
             fits += [own[cells] @ np.log((said + k * hoped) / (seen + k)) for k in TABLE_VOTES]
             parts.append((rows, votes, others, expected))
         prior_votes, held_out, fold_evidence = TABLE_VOTES[fits.argmax()], 0 * classes, []
@@ -150,11 +161,11 @@ class Counting:
 
     def _overlap(self, tables: Floats, posterior: Floats, weights: Floats) -> float:
         """From the correlation of two experts' being right on the same case."""
-        right = np.eye(tables.shape[1])
+        votes, right = self.votes, np.eye(tables.shape[1])
         accuracy = np.einsum("jcc->jc", tables)[:, :, None]
         surprise, spread = right - accuracy, np.sqrt(accuracy * (1 - accuracy)) + 0 * right
         covariance, most = (
-            weights @ np.sum(posterior * (total(self.votes, a) ** 2 - total(self.votes, a**2)), 1)
+            np.einsum("i,ic,ic", weights, posterior, total(votes, a) ** 2 - total(votes, a**2))
             for a in (surprise, spread)
         )
         seen = covariance / most if most > 1e-9 else 0.0

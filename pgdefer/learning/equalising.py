@@ -6,7 +6,6 @@ from functools import cache
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
-from scipy.special import softmax
 
 from ..core.checks import Flags, Floats, Indices
 from ..core.votes import Votes
@@ -15,6 +14,7 @@ from ..fairness.equal_rates import FEWEST_CASES, RuleFit, as_bounds
 from ..fairness.group_model import ballots_of
 from ..fairness.groups import encode
 from ..fairness.rule import check_size
+from ..joint.linear import softmax
 from .cases import Cases
 from .model import Model
 from .silence import NOT_A_FLAGGER
@@ -113,7 +113,7 @@ def held_out_probabilities(fit: "Fit", votes: Votes, rows: Indices) -> Floats:
         seated, said, _ = others.seat(votes.take(own), np.arange(votes.shape[1]))
         read = (None if a is None else a[rows[own]] for a in (prepared.classifier, prepared.gate))
         logits[own] = seated.logits(said, *read)
-    return softmax(logits, axis=1)
+    return softmax(logits)
 
 
 def bound_notes(model: Model, fitted: RuleFit, cases: Cases) -> list[str]:

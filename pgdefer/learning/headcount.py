@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy import sparse
 
-from ..core.checks import Floats, Indices, sums_by
+from ..core.checks import Floats, Indices
 from ..core.votes import Votes
 
 # Where the strength of a typical voter is put, and about the headcount of one who is alone.
@@ -67,11 +67,16 @@ class Headcount:
         )
 
     def of(self, votes: Votes) -> Hand:
-        case, expert, _ = votes.triples()
-        strength, tier = self.strengths[expert], np.zeros(len(votes), np.intp)
-        total, squares = (sums_by(case, values, len(votes)) for values in (strength, strength**2))
-        np.maximum.at(tier, case, self.tiers[expert])
-        return Hand(total**2 / (1 + squares), tier)
+        return self.of_voters(votes.triples()[1], votes.per_case)
+
+    def of_voters(self, expert: Indices, per_case: Indices) -> Hand:
+        """From each case's voters in turn."""
+        starts, shape = np.append(0, np.cumsum(per_case)), (per_case.size, self.tiers.size)
+        voters = sparse.csr_array((np.ones(expert.size), expert, starts), shape)
+        reaches = self.tiers[:, None] >= np.arange(1, self.n_tiers)
+        sums = voters @ np.column_stack([self.strengths, self.strengths**2, reaches])
+        tier = np.einsum("it->i", sums[:, 2:] > 0, dtype=np.intp)
+        return Hand(sums[:, 0] ** 2 / (1 + sums[:, 1]), tier)
 
     def alone(self) -> Hand:
         """A case for each expert, with their vote and no other."""

@@ -8,7 +8,6 @@ import pandas as pd
 
 from ..core.checks import Floats, Indices
 from ..joint import Linear
-from .builtin import TextLogistic, class_probabilities
 from .featurizer import Featurizer, hashed_grams, is_prose, tidy
 
 # With this many cases to a coefficient, a fit knows its own cases no better than new ones.
@@ -43,6 +42,7 @@ class Hinter:
 
 def learn_hints(features: Any, groups: Indices, folds: Indices) -> tuple[Hinter, Floats]:
     """From the built-in features. Also the cases' own hints, out of fold."""
+    from .builtin import TextLogistic
 
     def fitted(rows: Any) -> Linear:
         # No gram is favoured, as the group seldom hangs on a few words.
@@ -106,4 +106,4 @@ def _grams(frame: pd.DataFrame, texts: list[str]) -> Any:
 
 
 def _logs(linear: Linear, features: Any) -> Floats:
-    return np.log(class_probabilities(linear, features) + 1e-6)
+    return np.log(linear.by_class(features) + 1e-6)

@@ -6,12 +6,12 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy.special import softmax
 
 from ..core.checks import Floats, Indices, fold
 from ..core.votes import Votes
 from ..fairness.any_votes import GapRule, Scored
 from ..fairness.group_model import ballots_of
+from ..joint.linear import softmax
 from .cases import Cases
 from .decision import cheapest
 from .learners import Learners
@@ -79,7 +79,7 @@ class Model:
         """(n, C). Every vote in hand counts."""
         cases = self.read(cases)
         scorer, votes, _ = self.scorer.seat(cases.votes, self.places(cases.experts))
-        return softmax(scorer.logits(votes, cases.classifier, cases.membership), axis=1)
+        return softmax(scorer.logits(votes, cases.classifier, cases.membership))
 
     def unasked(self, cases: Cases) -> Floats:
         """The probabilities before any vote."""

@@ -3,10 +3,9 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.optimize import linear_sum_assignment, minimize_scalar
-from scipy.special import softmax
 
 from ..core.checks import Floats, Indices
+from ..joint.linear import softmax
 
 _SMALLEST = 1e-12
 _ENOUGH_CASES = 4000
@@ -49,9 +48,11 @@ class Opinion:
 
         Its columns are taken in another order if that is clearly better: it may be inverted.
         """
+        from scipy.optimize import linear_sum_assignment, minimize_scalar
+
         rows = slice(None, None, max(len(weights) // _ENOUGH_CASES, 1))
         probabilities, weights = probabilities[rows], weights[rows]
-        others, mean = softmax(likelihood[rows], axis=1), probabilities.mean(axis=0)
+        others, mean = softmax(likelihood[rows]), probabilities.mean(axis=0)
 
         def read_in(order: Indices) -> tuple[float, Opinion]:
             centre = np.log(mean[order] + _SMALLEST)
@@ -71,7 +72,7 @@ class Opinion:
 
         as_given = np.arange(shares.size)
         loss, opinion = read_in(as_given)
-        posterior = weights[:, None] * softmax(likelihood[rows] + np.log(shares), axis=1)
+        posterior = weights[:, None] * softmax(likelihood[rows] + np.log(shares))
         matched = linear_sum_assignment(posterior.T @ (probabilities - mean), maximize=True)[1]
         if (matched != as_given).any():
             other_loss, other = read_in(matched)

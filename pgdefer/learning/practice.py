@@ -4,12 +4,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..core.checks import Flags, Floats, Indices
+from ..core.checks import Floats, Indices
 from ..core.votes import Votes
 from .cases import Cases
 from .coverage import Coverage
+from .headcount import Hand, Headcount
 
-_SUBSETS_PER_CASE, _MOST_SUBSETS = 5, 16_000
+_SUBSETS_PER_CASE, _MOST_SUBSETS = 4, 16_000
 _ONE_SIDED = 0.35
 _FEWEST_VERDICTS, _MOST_VERDICTS = 300, 4000
 
@@ -23,15 +24,13 @@ class Practice:
     case : the case behind each row
     labels : its gold, or else a class drawn from the records' verdict
     weights : they sum to 1, about half of it on rows with all their votes
-    is_gold, is_whole : whether a row's label is gold, and whether no votes were left out of it
     """
 
     case: Indices
     votes: Votes
+    hand: Hand
     labels: Indices
     weights: Floats
-    is_gold: Flags
-    is_whole: Flags
 
     @classmethod
     def of(
@@ -39,6 +38,7 @@ class Practice:
         cases: Cases,
         verdicts: Floats,
         coverage: Coverage,
+        headcount: Headcount,
         standing: Floats,
         dropout: float,
         rng: np.random.Generator,
@@ -72,17 +72,21 @@ class Practice:
         kept = np.where(is_whole, 1, np.minimum(size / n_votes / (ceiling - floor), 1))
         rows = votes.take(case)
         row, expert, vote = rows.triples()
-        heard = rng.random(row.size, np.float32) < (1 - dropout) * kept[row]
-        heard &= (floor[row] <= standing[expert]) & (standing[expert] <= ceiling[row])
+        # The whole gold rows come first, and without dropout need no draws.
+        first = 0 if dropout else np.searchsorted(row, gold.size)
+        own, rank = row[first:], standing[expert[first:]]
+        heard = np.ones(row.size, bool)
+        heard[first:] = rng.random(own.size, np.float32) < ((1 - dropout) * kept)[own]
+        heard[first:] &= (floor[own] <= rank) & (rank <= ceiling[own])
+        places = np.flatnonzero(heard)
+        row, expert, vote = row.take(places), expert.take(places), vote.take(places)
+        rows = Votes.from_triples(row, expert, vote, rows.shape, n_classes=votes.n_classes)
         return cls(
             case=case,
-            votes=Votes.from_triples(
-                row[heard], expert[heard], vote[heard], rows.shape, n_classes=votes.n_classes
-            ),
+            votes=rows,
+            hand=headcount.of_voters(expert, rows.per_case),
             labels=np.concatenate([labels[gold], labels[subsets], guesses]),
             weights=weights,
-            is_gold=np.repeat([True, True, False], sizes),
-            is_whole=is_whole,
         )
 
 

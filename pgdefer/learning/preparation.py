@@ -18,7 +18,8 @@ from .equalising import bounded_groups
 from .featurizer import Featurizer
 from .folds import stratified_folds
 from .hints import learn_hints, learn_hints_from_table
-from .learners import Learners, Lesson
+from .learners import Learners
+from .lesson import Lesson
 from .records import regional_tables
 from .settings import BY_GROUP, Settings, check_settings
 from .silence import silent_answers, with_silence

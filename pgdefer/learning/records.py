@@ -37,7 +37,7 @@ def expected_tables(counts: Floats) -> Floats:
     """The crowd's table, moved to each expert's own skill and lean."""
     n_classes = counts.shape[1]
     right = np.eye(n_classes, dtype=bool)
-    seen = counts.sum(axis=2)
+    seen = np.einsum("jcv->jc", counts)
     crowd = np.einsum("j,jcv->cv", _LOUDEST / (_LOUDEST + seen.sum(axis=1)), counts)
     mix = crowd.sum(axis=1) + 1
     mix /= mix.sum()
@@ -51,7 +51,7 @@ def expected_tables(counts: Floats) -> Floats:
     hits = np.einsum("jcc->j", counts) + _SKILL_VOTES * mix @ np.diag(crowd)
     skill = hits / (votes - hits) * (votes - expected) / expected
     tables = _normalised(crowd * np.where(right, skill[:, None, None], 1))
-    said = counts.sum(axis=1) + _LEAN_VOTES * mix @ crowd
+    said = np.einsum("jcv->jv", counts) + _LEAN_VOTES * mix @ crowd
     tables *= (said / np.einsum("jc,jcv->jv", seen + _LEAN_VOTES * mix, tables))[:, None]
     return _normalised(tables)
 
@@ -59,10 +59,10 @@ def expected_tables(counts: Floats) -> Floats:
 def shrunk(counts: Floats, expected: Floats, prior_votes: float) -> Floats:
     """The records. One whose expert always gives one answer is the same in every class."""
     tables = _normalised(counts + prior_votes * expected)
-    said = counts.sum(axis=1)
+    said = np.einsum("jcv->jv", counts)
     votes, favourite = said.sum(axis=1), said.argmax(axis=1)
     against = votes - counts[np.arange(len(counts)), favourite, favourite]
-    by_chance = votes * (1 - counts.sum(axis=(0, 2)) / max(votes.sum(), 1e-9))[favourite]
+    by_chance = votes * (1 - np.einsum("jcv->c", counts) / max(votes.sum(), 1e-9))[favourite]
     only_one = said.max(axis=1) >= votes * (1 - 1e-9)
     habitual = only_one & (against >= np.maximum(_HABIT, 0.6 * by_chance))
     tables[habitual] = tables[habitual].mean(axis=1, keepdims=True)
@@ -79,9 +79,9 @@ def regional_tables(votes: Votes, classes: Floats, gate: Any, tables: Floats) ->
 
 def log_evidence(tables: Floats, most: float) -> Floats:
     """Each answer's log-likelihood less its minimum over the classes, and at most ``most``."""
-    logs = np.log(tables)
-    logs = np.maximum(logs - logs.max(axis=1, keepdims=True), -most)
-    return logs - logs.min(axis=1, keepdims=True)
+    logs = np.log(tables.swapaxes(0, 1), order="C")  # classes first, which NumPy reduces fastest
+    np.maximum(logs, logs.max(axis=0) - most, out=logs)
+    return (logs - logs.min(axis=0)).swapaxes(0, 1)
 
 
 def informativeness(tables: Floats, shares: Floats) -> Floats:

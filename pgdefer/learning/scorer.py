@@ -79,7 +79,7 @@ class Scorer:
                 assert self.opinion_weights is not None
                 signals = self.opinion.signals(classifier)
                 weights = np.hstack([weights, self.opinion_weights])
-            logits += deferrer_logits(weights, evidence, self.scale, votes, signals, membership)
+            logits += _deferrer_logits(weights, evidence, self.scale, votes, signals, membership)
         return logits
 
     def vote_logits(self, votes: Votes, gate: Any, toward: Indices, against: Indices) -> Floats:
@@ -89,7 +89,7 @@ class Scorer:
         regions, added = Membership.of(membership, len(votes)), np.zeros(case.size)
         for weights, evidence in zip(self.weights, self.evidence, strict=True):
             u = Coding("signed", self.n_classes, evidence).of_votes(expert, vote)
-            u, each = _by_class(u), np.arange(case.size)
+            u, each = by_class(u), np.arange(case.size)
             lead = u[each, toward[case]] - u[each, against[case]]
             added += regions.blend(weights, case, expert) * lead
         return self.scale * added
@@ -104,18 +104,18 @@ class Scorer:
         )
 
 
-def deferrer_logits(
+def _deferrer_logits(
     weights: Floats, evidence: Floats, scale: float, votes: Votes, signals: Floats, membership: Any
 ) -> Floats:
     """(n, C) scores, with no intercept."""
     if not weights.size:
         return np.zeros((len(votes), votes.n_classes))
     deferrer = Deferrer(weights=weights, scale=scale, evidence=evidence, n_signals=signals.shape[1])
-    return _by_class(
+    return by_class(
         deferrer.scores(votes, None, membership, signals=signals if signals.size else None)
     )
 
 
-def _by_class(scores: Floats) -> Floats:
+def by_class(scores: Floats) -> Floats:
     """Two classes are scored by one number, the second's log-odds."""
     return scores if scores.ndim == 2 else np.column_stack([np.zeros(scores.size), scores])

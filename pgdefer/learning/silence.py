@@ -1,11 +1,12 @@
 """When having no vote is itself evidence: a rule that did not fire, or a case nobody reported."""
 
 import numpy as np
-from scipy.special import chdtrc, softmax, xlogy
+from scipy.special import chdtrc, xlogy
 
 from ..core.checks import Flags, Floats, Indices
 from ..core.problem import Problem
 from ..core.votes import Votes
+from ..joint.linear import softmax
 from ..solvers import solve_quietly
 from ..solvers.result import intercepts
 
@@ -30,6 +31,12 @@ def silent_answers(votes: Votes, labels: Indices) -> Indices:
         flagging &= flags == np.bincount(voter, minlength=flags.size)  # or some were soft
     if flagging.any() and np.count_nonzero(said.sum(axis=0)) > 1:
         gold, tallies = labels[:, None] == np.arange(n_classes), votes.sums()
+        # Most such experts in a crowd have only seen a few cases, and need no closer look.
+        on_gold = votes.counts(gold)[np.arange(flag.size), flag, flag]
+        in_all = np.einsum("ic,i->c", tallies, 1 / np.maximum(votes.per_case, 1))[flag] - flags
+        flagging &= (on_gold > _LEAST_REACH * gold.sum(axis=0)[flag]) | (
+            flags > _LEAST_REACH * in_all
+        )
         for expert in np.flatnonzero(flagging):
             flagged = 1.0 * np.bincount(case[voter == expert], minlength=len(votes))
             others = tallies - np.outer(flagged, np.arange(n_classes) == flag[expert])
@@ -87,7 +94,7 @@ def speaks(silent: Flags, logits: Floats, labels: Indices, weights: Floats) -> b
 
     def fit(rows: Flags) -> float:
         shift = shift_toward(logits[rows], labels[rows], weights[rows])
-        found = softmax(logits[rows] + shift, axis=1)[np.arange(rows.sum()), labels[rows]]
+        found = softmax(logits[rows] + shift)[np.arange(rows.sum()), labels[rows]]
         return float(weights[rows] @ np.log(found))
 
     if min(silent.sum(), (~silent).sum()) < _FEWEST_FLAGS:

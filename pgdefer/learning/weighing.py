@@ -5,13 +5,13 @@ from typing import Any
 
 import numpy as np
 from scipy import sparse
-from scipy.special import softmax
 
 from ..committees import Committee
 from ..core import checks
 from ..core.checks import Flags, Floats, Indices
 from ..fairness.groups import encode
 from ..fairness.minimax import FAIRNESS, fair_problem, solve_fairly
+from ..joint.linear import softmax
 from ..solvers import solve
 from ..solvers.result import intercepts
 from .consensus import most_evidence
@@ -99,11 +99,13 @@ def _trial(
         unasked += consensus.opinion.logits(prepared.classifier)
     if telling := speaks(silent[gold], unasked[gold], cases.labels[gold], cases.counts[gold]):
         coverage = coverage.without(silent)
-    verdicts = softmax(fading_at(heads, consensus)[:, None] * (consensus.held_out + unasked), 1)
+    verdicts = softmax(fading_at(heads, consensus)[:, None] * (consensus.held_out + unasked))
     ranks = standing(default.headcount.strengths, consensus.counts.sum(axis=(1, 2)))
     rng = np.random.default_rng(settings.seed)
     trial = Trial(
-        practice=Practice.of(cases, verdicts, coverage, ranks, settings.dropout, rng),
+        practice=Practice.of(
+            cases, verdicts, coverage, default.headcount, ranks, settings.dropout, rng
+        ),
         consensus=consensus,
         evidence=Evidence.of(consensus, prepared.regional),
         headcount=default.headcount,

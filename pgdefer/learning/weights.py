@@ -6,18 +6,17 @@ from typing import Any
 
 import numpy as np
 from scipy import sparse
-from scipy.special import log_softmax
 
 from ..core.checks import Flags, Floats, Indices
 from ..core.problem import Problem
 from ..core.votes import Votes
 from ..solvers import solve_quietly
-from ..solvers.result import Result, intercepts
+from ..solvers.result import Result
 from .consensus import Consensus, discount, most_evidence
 from .headcount import Hand, Headcount, as_votes_of_equals
 from .practice import Practice
 from .records import log_evidence, total
-from .scorer import deferrer_logits
+from .scorer import by_class
 
 # Precisions of a normal prior on a vote's log-odds, from nearly pooled to nearly free.
 _POOLED_PRECISION, _PRECISIONS = 500.0, (20.0, 2.0, 0.2)
@@ -78,7 +77,7 @@ class Evidence:
     def weights(self, pooled: Pooled, experts: Any = slice(None)) -> Floats:
         """(knots x gate regions, experts)."""
         lone = (self.local * self.reach)[:, experts] / most_evidence(self.table.shape[1])
-        return np.multiply.outer(pooled.factors, lone).reshape(-1, lone.shape[1])
+        return np.kron(pooled.factors[:, None], lone)
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -102,7 +101,7 @@ class Trial:
 
     @cached_property
     def _hand(self) -> Hand:
-        return self.headcount.of(self.practice.votes)
+        return self.practice.hand
 
     @cached_property
     def _by_hand(self) -> sparse.csr_array:
@@ -122,13 +121,9 @@ class Trial:
         )
 
     @cached_property
-    def _by_fold(self) -> dict[int, tuple[Indices, Votes, Any]]:
-        """Each fold's rows, their free experts' votes, and their memberships."""
+    def _by_fold(self) -> dict[int, Indices]:
         fold_of = self.folds[self.practice.case]
-        rows = {fold: np.flatnonzero(fold_of == fold) for fold in np.unique(fold_of).tolist()}
-        return {
-            f: (own, self._free_votes.take(own), self._membership[own]) for f, own in rows.items()
-        }
+        return {fold: np.flatnonzero(fold_of == fold) for fold in np.unique(fold_of).tolist()}
 
     @cached_property
     def _membership(self) -> sparse.csr_array:
@@ -167,7 +162,7 @@ class Trial:
     def _held_out(self) -> Floats:
         """(rows, C): each row's votes, under records that have not seen its case."""
         held_out = np.empty((self.practice.case.size, self.consensus.shares.size))
-        for fold, (rows, *_) in self._by_fold.items():
+        for fold, rows in self._by_fold.items():
             held_out[rows] = total(
                 self.practice.votes.take(rows), self.consensus.fold_evidence[fold]
             )
@@ -260,20 +255,20 @@ class Trial:
         if not weights[training].any():
             return best
 
-        def loss(found: Floats, intercept: Floats) -> Floats:
+        tests = {fold: self._under_own_records(fold) for fold in held_out}
+
+        def loss(result: Result) -> Floats:
             """By region, in cases' log-likelihood."""
             losses = np.zeros(weights.size)
-            for fold in held_out:
-                rows = self._by_fold[fold][0]
-                logs = log_softmax(self._fold_logits(found, fold) + intercept, axis=1)
-                losses[rows] = -logs[np.arange(rows.size), self.practice.labels[rows]]
+            for fold, test in tests.items():
+                losses[self._by_fold[fold]] = test.losses(result.x)
             return self.size * (weights * losses) @ by_hand
 
         part = problem.take(training).reweighted(weights[training])
         result, least = None, None
         for precision in _POOLED_PRECISION, *_PRECISIONS:
             result = solve_quietly(self.ridged(part, np.full(1, precision)), tol=1e-4, start=result)
-            found = loss(result.weights, intercepts(result))
+            found = loss(result)
             least = found if least is None else least
             better = found < least - _CLEAR_GAIN
             best[better], least[better] = precision, found[better]
@@ -284,24 +279,26 @@ class Trial:
     def logits(self, result: Result) -> Floats:
         """(rows, C): every row's scores, under records that have not seen its case."""
         logits = np.empty_like(self._held_out)
-        for fold, (rows, *_) in self._by_fold.items():
-            logits[rows] = self._fold_logits(result.weights, fold)
-        return logits + intercepts(result)
+        for fold, rows in self._by_fold.items():
+            logits[rows] = by_class(self._under_own_records(fold).scores(result.x))
+        return logits
 
-    def _fold_logits(self, weights: Floats, fold: int) -> Floats:
-        rows, votes, membership = self._by_fold[fold]
-        reach = _MOST_REACH * self.evidence.reach[self.free]
+    def _under_own_records(self, fold: int) -> Problem:
+        """A fold's rows, with the evidence from the other folds in place of that from all."""
+        rows, whole = self._by_fold[fold], self.problem
+        members, reach = whole.members.take(rows), _MOST_REACH * self.evidence.reach[self.free]
         logs = self.consensus.fold_evidence[fold][self.free].swapaxes(1, 2)
-        of_the_free = deferrer_logits(
-            weights,
-            np.minimum(logs / np.where(reach, reach, np.inf)[:, None, None], 1),
-            _MOST_REACH * most_evidence(votes.n_classes),
-            votes,
-            self._signals[rows] / _MOST_REACH,
-            membership,
+        of_the_rest = self._held_out[rows] - members.votes.sums(evidence=logs)
+        return Problem(
+            members.votes,
+            self.practice.labels[rows],
+            evidence=np.minimum(logs / np.where(reach, reach, np.inf)[:, None, None], 1),
+            signals=None if members.signals is None else members.signals / _MOST_REACH,
+            scale=_MOST_REACH * whole.scale,
+            membership=members.membership,
+            offset=self._base_logits[rows] + self._factor[rows] * of_the_rest,
+            intercept=self.learns_intercept,
         )
-        of_the_rest = self._factor[rows] * (self._held_out[rows] - votes.sums(evidence=logs))
-        return self._base_logits[rows] + of_the_free + of_the_rest
 
     def all_weights(self, result: Result) -> tuple[Floats, Floats]:
         """(regions, experts + 1) and (regions, signals). Unseen counts fade as the pooled do."""

@@ -1,9 +1,11 @@
-"""Finding the way through scikit-learn's pipelines, searches and ensembles."""
+"""Calling any scikit-learn model, through its pipelines, searches and ensembles."""
 
 import inspect
 from typing import Any
 
 import numpy as np
+from scipy import sparse
+from sklearn.base import is_clusterer
 from sklearn.exceptions import NotFittedError
 from sklearn.frozen import FrozenEstimator
 from sklearn.model_selection._search import BaseSearchCV
@@ -11,6 +13,7 @@ from sklearn.pipeline import FeatureUnion, Pipeline
 from sklearn.utils.validation import check_is_fitted
 
 from ..core import checks
+from ..core.checks import Floats
 
 
 def is_fitted(estimator: Any) -> bool:
@@ -74,3 +77,51 @@ def _members(estimator: Any) -> list[Any]:
     else:
         members = [getattr(estimator, "estimator", None)]
     return [member for member in members if hasattr(member, "fit")]
+
+
+def probabilities_from(classifier: Any, features: Any, classes: np.ndarray) -> Floats:
+    """(n, C), with 0 for a class that the classifier never saw."""
+    if not hasattr(classifier, "predict_proba"):
+        raise ValueError(
+            f"the classifier or gate must have predict_proba, and {type(classifier).__name__} "
+            "does not: wrap it in scikit-learn's CalibratedClassifierCV"
+        )
+    found = np.asarray(classifier.predict_proba(input_for(classifier, features)), float)
+    checks.check_range(found, "the classifier's probabilities", -1e-6, 1 + 1e-6)
+    names, places = classes.tolist(), list(range(classes.size))
+    known = np.asarray(getattr(classifier, "classes_", names)).tolist()
+    if set(known) <= set(names):
+        places = list(map(names.index, known))
+    elif known != places or set(known) & set(names):
+        raise ValueError(f"the classifier's classes are {known}, but the labels are {names}")
+    probabilities = np.zeros((len(found), classes.size))
+    probabilities[:, places] = found.clip(0, 1)
+    return probabilities
+
+
+def memberships_from(gate: Any, features: Any) -> Any:
+    """From a tree's leaves, any model's probabilities, or clusters."""
+    gate = thawed(gate)
+    features, last = input_for(gate, features), last_step(gate)
+    if is_tree(gate):
+        if isinstance(gate, Pipeline) and len(gate) > 1:
+            features = gate[:-1].transform(features)
+        leaves = np.flatnonzero(last.tree_.children_left < 0)
+        region, k = np.searchsorted(leaves, last.apply(features)), leaves.size
+    elif hasattr(gate, "predict_proba"):
+        return gate.predict_proba(features)
+    elif is_clusterer(gate) and hasattr(gate, "predict"):
+        region = gate.predict(features)
+        centres = getattr(last, "cluster_centers_", None)
+        k = last.labels_.max() + 1 if centres is None else len(centres)
+    else:
+        raise ValueError(
+            "gate must be a SoftmaxGate, a tree, a model with predict_proba or a clusterer with "
+            f"predict, not {type(last).__name__}"
+        )
+    ones = np.ones(region.size)
+    return sparse.csr_array((ones, (np.arange(region.size), region)), (region.size, k))
+
+
+def is_tree(estimator: Any) -> bool:
+    return hasattr(last_step(estimator), "get_n_leaves")

@@ -30,7 +30,7 @@ _FIRMLY = 0.6  # pressed against a bound: see `unsettled`
 _NARROW_STEPS = 25
 _MOST_NARROWINGS = 4
 _MAX_BACKTRACKS = 60
-_PATIENCE = 40
+_PATIENCE, _RESTART = 40, 10  # steps without progress, and what a fresh model counts as
 # Below this loss few cases carry any curvature, and a sample of them misleads.
 _NEARLY_SEPARABLE = 0.02
 
@@ -38,8 +38,8 @@ _NEARLY_SEPARABLE = 0.02
 class _Model:
     """What is known about the curvature."""
 
-    def __init__(self, objective: Objective, point: Point) -> None:
-        self.objective = objective
+    def __init__(self, objective: Objective, point: Point, is_first: bool = False) -> None:
+        self.objective, self.is_first = objective, is_first
         self.secants = np.empty((_SECANTS, 3, objective.n_parameters))
         self.n_secants = 0
         self.hessian, self.chosen, self.damping = np.empty((0, 0)), np.empty(0, np.intp), 0.0
@@ -49,10 +49,11 @@ class _Model:
 
     def minimiser(self, point: Point, stretch: float) -> Floats:
         (lower, upper, _), stiff = self.objective.box, self.stiff
-        if not (self.n_secants or self.chosen.size or stiff.size) and point.value > 1e-100:
+        if self.is_first and not (self.chosen.size or stiff.size) and point.value > 1e-100:
             # Votes are correlated, so the diagonal alone overshoots. With this term the model
             # cannot fall below 0, as f cannot.
             stiff = point.gradient[None] / math.sqrt(2 * point.value)
+        self.is_first = False
         return propose(
             point.x, point.gradient, point.diagonal, lower, upper, stiff, self.secants,
             self.n_secants, self.hessian, self.chosen, self.damping, stretch, _MODEL_ACCURACY,
@@ -105,7 +106,7 @@ def iterates(
 
 
 def _steps(objective: Objective, point: Point, tol: float) -> Iterator[Point]:
-    model, narrowings = _Model(objective, point), _MOST_NARROWINGS * objective.may_narrow
+    model, narrowings = _Model(objective, point, True), _MOST_NARROWINGS * objective.may_narrow
     budget = _PRICE_AT_START if point.value >= _NEARLY_SEPARABLE else 0.0
     stretch, gaps = 1.0, [point.shortfall]
     best_gap, best_value, idle = point.shortfall, point.value, 0
@@ -116,11 +117,16 @@ def _steps(objective: Objective, point: Point, tol: float) -> Iterator[Point]:
         else:
             if budget > 1 and model.buy_hessian(point, budget):
                 gaps = [point.shortfall]
-            trial, end_slope = _search(model, point, stretch)
+            trial, end_slope = _search(model, point, stretch, warily=idle >= _RESTART)
             if trial is None:
-                if not model.n_secants and not model.chosen.size and stretch == 1:
+                if (
+                    idle >= _RESTART
+                    and not model.n_secants
+                    and not model.chosen.size
+                    and stretch == 1
+                ):
                     return
-                model, stretch, budget, idle = _Model(objective, point), 1.0, 0.0, idle + 10
+                model, stretch, budget, idle = _Model(objective, point), 1.0, 0.0, idle + _RESTART
                 continue
             # The step is too short where f is linear, and on separable data's exponential tail.
             too_short = end_slope > (0.3 if trial.value < point.value / 2 else 0.8)
@@ -154,7 +160,9 @@ def _solve_narrowly(objective: Objective, point: Point, tol: float) -> Point | N
     return objective.at(last.x)
 
 
-def _search(model: _Model, point: Point, stretch: float) -> tuple[Point | None, float]:
+def _search(
+    model: _Model, point: Point, stretch: float, warily: bool
+) -> tuple[Point | None, float]:
     """An acceptable point, and the share of the slope that is left there after a whole step."""
     x, known = model.minimiser(point, stretch), model.n_secants
     for attempt in range(_MAX_BACKTRACKS):
@@ -168,7 +176,7 @@ def _search(model: _Model, point: Point, stretch: float) -> tuple[Point | None, 
             return trial, 0.0 if attempt else after / before
         spread = max(after - before, -before)
         tangents_meet = (after - rise) / spread if rise > noise else 0.5
-        if attempt == 0 and 0.35 < tangents_meet < 0.65 and -before > 1e-3 * spread:
+        if not (attempt or warily) and 0.35 < tangents_meet < 0.65 and -before > 1e-3 * spread:
             # f is near quadratic along the step, so the new secant mends the model.
             x = model.minimiser(point, 1.0)
             continue

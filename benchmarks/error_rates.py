@@ -116,13 +116,14 @@ def _fewer_questions(model: Any, cases: pd.DataFrame) -> Iterator[tuple[str, pd.
     for count in 1, 3:
         kept = rng.random(votes.shape).argsort(axis=1) < count
         yield f"max_gap, {count} at random", cases.assign(**votes.where(kept))
-    for per_case in 0.5, 2:
+    for per_case, n_rounds in (0.5, 3), (1, 3), (2, 1), (2, 3):
         kept, left = np.zeros(votes.shape, bool), int(per_case * len(cases))
-        for rounds in 3, 2, 1:
+        for rounds in range(n_rounds, 0, -1):
             asked = model.route(cases, total=round_share(left, rounds), answers=votes.where(kept))
             kept[asked.case, votes.columns.get_indexer(asked.expert)] = True
             left -= len(asked)
-        yield f"max_gap, routed to {per_case} a case", cases.assign(**votes.where(kept))
+        name = f"max_gap, {per_case} a case in {n_rounds} round(s)"
+        yield name, cases.assign(**votes.where(kept))
 
 
 def _held_out(
@@ -176,8 +177,8 @@ def _mturk(run: Run, folder: Path) -> dict[str, Any]:
     }
     posts = real(folder, "mturk", text="Tweet", group="Dialect")
     means = _show("mturk with its text", _held_out(posts, variants, 5 if run.full else 1))
-    before, after = means["no bound"], means[f"max_gap={BOUND}"]
-    run.target("mturk: the false-positive gap is halved", after[1] <= before[1] / 2)
+    before, after = means["no bound"], means[f"false positives alone, {BOUND}"]
+    run.target("mturk: bounding the false-positive gap halves it", after[1] <= before[1] / 2)
     run.target("mturk: for at most half a point of accuracy", after[0] >= before[0] - 0.005)
     return means
 

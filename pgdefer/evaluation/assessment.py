@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 from joblib import Parallel, delayed
-from threadpoolctl import threadpool_limits
 
 from ..core import checks
+from ..core.blas import one_blas_thread
 from ..core.checks import Floats, Indices
 from ..fairness.equal_rates import as_bounds
 from ..fairness.groups import encode
@@ -167,7 +167,7 @@ def _run(
 
     # Threads, since the heavy parts release the GIL, and processes take seconds to start.
     workers = Parallel(min(thread_count(), n_folds), prefer="threads", return_as="generator")
-    with threadpool_limits(1):
+    with one_blas_thread():
         for found in workers(list(jobs())):
             on_fold()
             yield found

@@ -22,6 +22,9 @@ from .rule import Rule, by_class, check_size, expected_costs, fingerprints
 _COUNTS = (0, 1, 2, 3, 4, 6, 10, 18, 34, 66)
 _STRONGER = 1.05  # the best voters get a level of their own if they are this much better
 _DOUBTFUL = (0.2, 0.4, 0.6, 0.8)  # shares of the cases
+# Routing in rounds settles most cases on half their votes, and in one round none. A
+# level cannot tell which it meets, so it is fitted for a share between.
+_SETTLED_EARLY = 0.4
 _MANY_COPIES = 4
 
 
@@ -117,9 +120,12 @@ class GapRule:
     def hands(self, cases: Scored) -> Hand:
         (case, expert, _), n_votes = cases.ballots, cases.n_votes
         strength = sums_by(case, self.strengths[expert], n_votes.size) / np.maximum(n_votes, 1)
+        return Hand(n_votes, strength, self.doubt(cases.unasked))
+
+    def doubt(self, probabilities: Floats) -> Floats:
         regrets = self.error_costs - self.error_costs.min(axis=1, keepdims=True)
-        best, second = np.sort(expected_costs(regrets, cases.unasked.T), axis=0)[:2]
-        return Hand(n_votes, strength, best / (second + 1e-300))
+        best, second = np.sort(expected_costs(regrets, probabilities.T), axis=0)[:2]
+        return best / (second + 1e-300)
 
     def _places(self, cases: Scored) -> Indices:
         hands, place = self.hands(cases), np.zeros_like(cases.n_votes)
@@ -210,14 +216,18 @@ class Rehearsal:
             if start and strength[best].mean() > _STRONGER * strength[anyone].mean():
                 least = float(strength[best].mean() + strength[anyone].mean()) / 2
             if start == 1:
-                doubt = blank.hands(self.score(case < 0, True)).doubt
+                doubt = blank.doubt(self.score(case < 0, True).unasked)
                 edges = np.quantile(doubt, 1 - np.array(_DOUBTFUL))
                 # Without a classifier, doubt differs only by fold.
                 for edge in np.unique(edges[edges > doubt.min() + 0.1])[::-1]:
                     yield Hand(1, least, float(edge)), best & (doubt >= edge)[case]
+            if start > 1:
+                early = by_strength < start // 2
+                doubt = blank.doubt(self.score(early, True).probabilities)
+                best &= early | (doubt >= np.quantile(doubt, _SETTLED_EARLY))[case]
             if least:
                 yield Hand(start, least), best
-            yield Hand(start), anyone
+            yield Hand(start), anyone if least or start < 2 else best
         yield Hand(starts[-1]), np.ones(case.size, bool)
 
     def _records(self) -> tuple[Floats, Floats]:

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from ..core import checks
+from ..core.blas import one_blas_thread
 from ..core.checks import Flags, Floats, Indices
 from .programme import TOLERANCE, Point, Programme, ranges
 from .rule import Rule, by_class, expected_costs, fingerprints
@@ -190,6 +191,7 @@ class Sample:
             checks.sums_by(decisions, self.weights, len(self.chances)),
         )
 
+    @one_blas_thread()
     def fit(self, bounds: Floats, settled: Indices | None = None) -> RuleFit:
         """``settled`` gives the decisions that other rules make, and -1 for this rule's cases."""
         settled = np.full(self.labels.size, -1) if settled is None else settled

@@ -9,6 +9,7 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.utils.validation import check_is_fitted
 
 from .. import joint
+from ..core.blas import one_blas_thread
 from ..core.checks import Floats
 from ..core.problem import Problem
 from ..joint.linear import Linear, as_features, standardised
@@ -68,7 +69,8 @@ class TextLogistic(ClassifierMixin, _LinearModel):
         scaled.data *= scales[kept].take(scaled.indices)
         if scaled.nnz > 0.3 * np.prod(scaled.shape):
             scaled = scaled.toarray()
-        model = LogisticRegression(max_iter=2000, tol=3e-4).fit(scaled, labels)
+        with one_blas_thread():
+            model = LogisticRegression(max_iter=2000, tol=3e-4).fit(scaled, labels)
         coefficients = np.zeros((X.shape[1], len(model.coef_)))
         coefficients[kept] = model.coef_.T * scales[kept, None]
         self.linear_ = Linear(coefficients, model.intercept_)

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from ..core.blas import one_blas_thread
 from ..core.checks import Flags, Floats, Indices
 from ..core.votes import Votes
 from ..fairness.any_votes import Rehearsal, Scored
@@ -39,6 +40,7 @@ def bounded_groups(cases: Cases) -> tuple[Indices, list[Any]]:
     return codes, [name for name, kept in zip(names, large, strict=True) if kept]
 
 
+@one_blas_thread()
 def equalised(
     fit: "Fit", settings: "Settings", max_gaps: Sequence[Any]
 ) -> list[tuple[Model, RuleFit]]:

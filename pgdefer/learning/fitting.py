@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from ..core.blas import one_blas_thread
 from ..fairness.equal_rates import RuleFit, UnreachableGapError
 from .cases import Cases
 from .decision import as_error_costs
@@ -42,6 +43,7 @@ def bound(fit: Fit, settings: Settings) -> Fit:
     return replace(fit, model=model, notes=notes, rule=fitted)
 
 
+@one_blas_thread()
 def weigh(prepared: Prepared, settings: Settings) -> Fit:
     """Fit the weights on the gold. With none, the records' own weights stand, uncertified."""
     cases, consensus = prepared.cases, prepared.consensus

@@ -78,6 +78,12 @@ def run(arguments: Namespace) -> None:
         )
         return
     _show(experts, n_gold > 0)
+    chance = 1 - 1 / len(model.classes)
+    if len(contrary := experts[(experts.estimated_error > chance) & (experts.weight > 0.1)]):
+        say(
+            f"{len(contrary)} expert(s), such as {contrary.expert.iloc[0]!r}, are reliably wrong, "
+            "so their answers count toward the classes that they stand for"
+        )
     say(describe_classes(model))
     if bounded:
         for name, (before, after) in list(bounded["gaps"].items())[:_EXPERTS_SHOWN]:

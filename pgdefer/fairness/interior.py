@@ -74,7 +74,7 @@ class InteriorPoint:
             # Mehrotra's rule: aim as low as a full step could go, and correct for its second order.
             full = newton.step(-products, strength)
             target = products.mean() * max((now.moved(full, 1, 1).slack / now.slack) ** 2, 1e-3)
-            # While x is still far from optimal for these multipliers, it must keep its room to move.
+            # While x is far from optimal for these multipliers, it must keep its room to move.
             target = max(target, min(products.mean(), 0.01 * newton.gap / products.size))
             change = newton.step(target - products - full.room * full.prices, strength)
             moved = np.abs(problem.scores(now.x + change.x) - problem.scores(now.x)).max()

@@ -93,7 +93,7 @@ def against_every_plan(dropped: int = 0) -> Outcome:
 
 @claim.check(TESTED, {"dropped": 1}, decisive=False)
 def against_the_real_fall(dropped: int = 0) -> Outcome:
-    """With up to 3 questions a case, plans miss under 10% of the best real fall in error."""
+    """With up to 3 questions a case, plans miss under 10% of the best real fall, on average."""
     falls = []
     for seed in range(effort(300, 8)):
         _, chosen, feasible, _, real = _plans(3, seed)

@@ -51,7 +51,7 @@ def _error_in_turn(chances: np.ndarray, records: np.ndarray, budget: int, blind:
 
 @claim.check(TESTED, {"blind": True}, decisive=False)
 def greedy_against_dynamic_programming(blind: bool = False) -> Outcome:
-    """With 3 questions in turn, the package's greedy rule misses under 2% of the possible gain.
+    """With 3 questions in turn, the greedy rule misses under 2% of the gain, on average.
 
     The control looks no further than the next answer.
     """

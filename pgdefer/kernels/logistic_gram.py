@@ -9,7 +9,7 @@ import numpy as np
 from .compiler import compiled
 from .listed import Listed
 from .logistic import Cases
-from .machine import LANES, inner, load, plus, spread, times, total, uint64
+from .machine import LANES, WIDE, inner, load_wide, plus, spread_wide, times, total, uint64
 from .packed import TILE, Packed
 from .passes import slots_of, symmetrise
 from .regions import Gate
@@ -24,10 +24,15 @@ def _add_products(columns: np.ndarray, size: int, gram: np.ndarray) -> None:
         a0, a1, a2, a3 = columns[i], columns[i + 1], columns[i + 2], columns[i + 3]
         for j in range(0, min(i + 4, size), 2):
             b0, b1 = columns[j], columns[j + 1]
-            s00 = s10 = s20 = s30 = s01 = s11 = s21 = s31 = spread(0.0)
-            for t in range(0, _ROWS_AT_ONCE, LANES):
-                u0, u1, u2, u3 = load(a0, t), load(a1, t), load(a2, t), load(a3, t)
-                v0, v1 = load(b0, t), load(b1, t)
+            s00 = s10 = s20 = s30 = s01 = s11 = s21 = s31 = spread_wide(0.0)
+            for t in range(0, _ROWS_AT_ONCE, WIDE):
+                u0, u1, u2, u3 = (
+                    load_wide(a0, t),
+                    load_wide(a1, t),
+                    load_wide(a2, t),
+                    load_wide(a3, t),
+                )
+                v0, v1 = load_wide(b0, t), load_wide(b1, t)
                 s00, s01 = plus(s00, times(u0, v0)), plus(s01, times(u0, v1))
                 s10, s11 = plus(s10, times(u1, v0)), plus(s11, times(u1, v1))
                 s20, s21 = plus(s20, times(u2, v0)), plus(s21, times(u2, v1))

@@ -8,7 +8,7 @@ from numba import types
 from numba.core.cgutils import unpack_tuple
 from numba.extending import intrinsic, models, register_jitable, register_model
 
-LANES = 4
+LANES, WIDE = 4, 8
 uint64: Any = types.uint64  # as a cast, which its type hints do not allow for
 _INT, _WORD = ir.IntType(32), ir.IntType(64)
 _PAIR, _VECTOR = ir.VectorType(ir.DoubleType(), 2), ir.VectorType(ir.DoubleType(), LANES)
@@ -25,21 +25,30 @@ def inner(fastmath: set[str] | bool = False) -> Callable[[Callable[..., Any]], A
 
 
 class _Lanes(types.Type):
-    """`LANES` floats in one register."""
+    """Some floats in one register, or in as few as the processor needs."""
+
+    def __init__(self, count: int) -> None:
+        super().__init__(f"lanes({count})")
+        self.vector = ir.VectorType(ir.DoubleType(), count)
 
 
-_lanes = _Lanes("lanes")
-register_model(_Lanes)(lambda manager, kind: models.PrimitiveModel(manager, kind, _VECTOR))
+_lanes, _wide = _Lanes(LANES), _Lanes(WIDE)
+register_model(_Lanes)(lambda manager, kind: models.PrimitiveModel(manager, kind, kind.vector))
 
 
 def _instruction(result: Any, *kinds: Any) -> Callable[[Callable[..., Any]], Any]:
-    """Make ``emit(builder, *values)`` callable from kernels. An array arrives as its pointer."""
+    """Make ``emit(builder, *values)`` callable from kernels. An array arrives as its pointer.
+
+    `_Lanes` takes either width, and as the result stands for that of the first argument.
+    """
 
     def decorate(emit: Callable[..., Any]) -> Any:
         def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
             values = [
                 context.make_array(kind)(context, builder, value).data
                 if kind_wanted is types.Array
+                else value
+                if kind_wanted is _Lanes
                 else context.cast(builder, value, kind, kind_wanted)
                 for kind_wanted, kind, value in zip(
                     kinds, signature.args[0], unpack_tuple(builder, arguments[0]), strict=True
@@ -48,7 +57,8 @@ def _instruction(result: Any, *kinds: Any) -> Callable[[Callable[..., Any]], Any
             return emit(builder, *values)
 
         def typed(_context: Any, *given: Any) -> Any:
-            return result(types.StarArgTuple.from_types(given)), generate
+            own = given[0] if result is _Lanes else result
+            return own(types.StarArgTuple.from_types(given)), generate
 
         typed.__name__, typed.__doc__ = emit.__name__, emit.__doc__
         return intrinsic(typed)
@@ -127,9 +137,14 @@ def load(builder: Any, array: Any, index: Any) -> Any:
     return builder.load(_place(builder, array, index, _VECTOR), align=8)
 
 
-@_instruction(types.void, types.Array, types.uint64, _lanes)
+@_instruction(_wide, types.Array, types.uint64)
+def load_wide(builder: Any, array: Any, index: Any) -> Any:
+    return builder.load(_place(builder, array, index, _wide.vector), align=8)
+
+
+@_instruction(types.void, types.Array, types.uint64, _Lanes)
 def store(builder: Any, array: Any, index: Any, vector: Any) -> None:
-    builder.store(vector, _place(builder, array, index, _VECTOR), align=8)
+    builder.store(vector, _place(builder, array, index, vector.type), align=8)
 
 
 @_instruction(_lanes, types.float64)
@@ -138,26 +153,29 @@ def spread(builder: Any, value: Any) -> Any:
     return _vector(builder, _VECTOR, [value] * LANES)
 
 
-@_instruction(_lanes, _lanes, _lanes)
+@_instruction(_wide, types.float64)
+def spread_wide(builder: Any, value: Any) -> Any:
+    return _vector(builder, _wide.vector, [value] * WIDE)
+
+
+@_instruction(_Lanes, _Lanes, _Lanes)
 def plus(builder: Any, a: Any, b: Any) -> Any:
     return builder.fadd(a, b, flags=["contract"])
 
 
-@_instruction(_lanes, _lanes, _lanes)
+@_instruction(_Lanes, _Lanes, _Lanes)
 def minus(builder: Any, a: Any, b: Any) -> Any:
     return builder.fsub(a, b, flags=["contract"])
 
 
-@_instruction(_lanes, _lanes, _lanes)
+@_instruction(_Lanes, _Lanes, _Lanes)
 def times(builder: Any, a: Any, b: Any) -> Any:
     return builder.fmul(a, b, flags=["contract"])
 
 
-@_instruction(types.float64, _lanes)
+@_instruction(types.float64, _Lanes)
 def total(builder: Any, vector: Any) -> Any:
-    low, high = (
-        builder.shuffle_vector(vector, vector, ir.VectorType(_INT, 2)(half))
-        for half in ([0, 1], [2, 3])
-    )
-    pair = builder.fadd(low, high)
-    return builder.fadd(*(builder.extract_element(pair, _INT(lane)) for lane in range(2)))
+    while (half := vector.type.count // 2) > 1:
+        places = (ir.VectorType(_INT, half)(list(range(at, at + half))) for at in (0, half))
+        vector = builder.fadd(*(builder.shuffle_vector(vector, vector, each) for each in places))
+    return builder.fadd(*(builder.extract_element(vector, _INT(lane)) for lane in range(2)))

@@ -2,7 +2,7 @@
 
 The model's matrix is ``diag(diagonal) + R H R + sum_t factor_t v_t v_t'``, where H is a Hessian on
 the leading coordinates, the diagonal R rescales it, and the vectors v_t come from BFGS updates. It
-is only ever multiplied by vectors, which are padded with zeros to whole pairs of lanes.
+is only ever multiplied by vectors, which are padded with zeros to whole registers.
 """
 
 from typing import NamedTuple
@@ -10,9 +10,9 @@ from typing import NamedTuple
 import numpy as np
 
 from .compiler import VECTORISED, compiled
-from .machine import LANES, inner, load, plus, spread, store, times, total, uint64
-
-STRIDE = 2 * LANES
+from .machine import WIDE, inner, plus, store, times, total, uint64
+from .machine import load_wide as load
+from .machine import spread_wide as spread
 
 
 class _Matrix(NamedTuple):
@@ -28,9 +28,8 @@ class _Matrix(NamedTuple):
 @inner({"contract"})
 def _dot(a: np.ndarray, b: np.ndarray) -> float:
     even = odd = spread(0.0)
-    for j in range(0, a.size, STRIDE):
-        even = plus(even, times(load(a, j), load(b, j)))
-        odd = plus(odd, times(load(a, j + LANES), load(b, j + LANES)))
+    for j in range(0, a.size, WIDE):  # two sums take turns, so that neither waits
+        even, odd = odd, plus(even, times(load(a, j), load(b, j)))
     return total(plus(even, odd))
 
 
@@ -39,19 +38,18 @@ def _add_rows(
     table: np.ndarray, rows: np.ndarray, amounts: np.ndarray, count: int, target: np.ndarray
 ) -> None:
     """Add multiples of the table's rows, four at a time. ``rows`` says where each begins."""
-    lanes = uint64(LANES)
     for t in range(count, count + -count % 4):
         rows[t], amounts[t] = 0, 0.0
     for t in range(0, count, 4):
         a, b, c, d = rows[t], rows[t + 1], rows[t + 2], rows[t + 3]
         wa, wb = spread(amounts[t]), spread(amounts[t + 1])
         wc, wd = spread(amounts[t + 2]), spread(amounts[t + 3])
-        for pair in range(uint64(target.size // STRIDE)):
-            for j in pair * (lanes + lanes), pair * (lanes + lanes) + lanes:
-                part = plus(load(target, j), times(wa, load(table, a + j)))
-                part = plus(part, times(wb, load(table, b + j)))
-                part = plus(part, times(wc, load(table, c + j)))
-                store(target, j, plus(part, times(wd, load(table, d + j))))
+        for run in range(uint64(target.size // WIDE)):
+            j = run * uint64(WIDE)
+            part = plus(load(target, j), times(wa, load(table, a + j)))
+            part = plus(part, times(wb, load(table, b + j)))
+            part = plus(part, times(wc, load(table, c + j)))
+            store(target, j, plus(part, times(wd, load(table, d + j))))
 
 
 @inner({"contract"})
@@ -64,7 +62,7 @@ def _multiply(matrix: _Matrix, rank: int, v: np.ndarray, product: np.ndarray) ->
         amounts[count] = amount = roots[i] * v[i]
         count += amount != 0
     _add_rows(hessian, rows, amounts, count, product[:size])
-    for j in range(0, v.size, LANES):
+    for j in range(0, v.size, WIDE):
         part = times(load(matrix.diagonal, j), load(v, j))
         store(product, j, plus(part, times(load(roots, j), load(product, j))) if j < size else part)
     for t in range(rank):
@@ -196,7 +194,7 @@ def unsettled(
 @compiled()
 def aligned_zeros(height: int, width: int) -> np.ndarray:
     """They begin on a cache line, so that no load of a row straddles two."""
-    room = np.zeros(height * width + STRIDE)
+    room = np.zeros(height * width + WIDE)
     first = -np.int64(room.ctypes.data) % 64 // 8
     return room[first : first + height * width].reshape(height, width)
 
@@ -221,7 +219,7 @@ def propose(
     """The point in the box that about minimises the model at x.
 
     ``curvature`` is the Hessian's diagonal at x. ``hessian`` is an earlier Hessian in the
-    ``chosen`` coordinates, padded to a multiple of `STRIDE`, and is rescaled to that diagonal.
+    ``chosen`` coordinates, padded to a multiple of `WIDE`, and is rescaled to that diagonal.
     Each row v of ``stiff`` adds v v'. ``history`` is a ring of (step, change of gradient,
     diagonal there), of which the last ``n_points`` apply. ``stretch`` lengthens the step.
     """
@@ -240,7 +238,7 @@ def propose(
         count += proposal[j] > 0
         proposal[j] = x[j]
 
-    size, rank = count + -count % STRIDE, stiff.shape[0]
+    size, rank = count + -count % WIDE, stiff.shape[0]
     work, vectors = aligned_zeros(16, size), aligned_zeros(rank + 2 * n_pairs, size)
     diagonal, inverse, low, high, slope = work[7], work[8], work[9], work[10], work[11]
     step, roots, s, now = work[12], work[13], work[14], work[15]
@@ -292,10 +290,11 @@ def record(
     new_x: np.ndarray,
     new_gradient: np.ndarray,
     new_curvature: np.ndarray,
-    slot: np.ndarray,
+    history: np.ndarray,
+    place: int,
 ) -> tuple[float, float]:
-    """Store a secant in ``slot``, and return the slopes along the step at its two ends."""
-    before = after = 0.0
+    """Store a secant in ``history``, and return the slopes along the step at its two ends."""
+    before, after, slot = 0.0, 0.0, history[place]
     for j in range(x.size):
         step = new_x[j] - x[j]
         slot[0, j], slot[1, j] = step, new_gradient[j] - gradient[j]

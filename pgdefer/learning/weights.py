@@ -77,7 +77,7 @@ class Evidence:
     def weights(self, pooled: Pooled, experts: Any = slice(None)) -> Floats:
         """(knots x gate regions, experts)."""
         lone = (self.local * self.reach)[:, experts] / most_evidence(self.table.shape[1])
-        return np.kron(pooled.factors[:, None], lone)
+        return np.asarray(np.kron(pooled.factors[:, None], lone), float)
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)

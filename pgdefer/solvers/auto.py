@@ -17,7 +17,8 @@ import numpy as np
 
 from ..core.checks import Floats, Indices
 from ..core.objective import Objective, Point, rounding
-from ..kernels.quadratic import STRIDE, aligned_zeros, propose, record, unsettled
+from ..kernels.machine import WIDE
+from ..kernels.quadratic import aligned_zeros, propose, record, unsettled
 
 _SECANTS = 8
 _MODEL_ACCURACY = 0.03
@@ -61,11 +62,12 @@ class _Model:
         )  # fmt: skip
 
     def learn(self, point: Point, trial: Point) -> tuple[float, float]:
-        slot = self.secants[self.n_secants % _SECANTS]
+        slot = self.n_secants % _SECANTS
         self.n_secants += 1
         return record(
-            point.x, point.gradient, point.diagonal, trial.x, trial.gradient, trial.diagonal, slot
-        )
+            point.x, point.gradient, point.diagonal, trial.x, trial.gradient, trial.diagonal,
+            self.secants, slot,
+        )  # fmt: skip
 
     def buy_hessian(self, point: Point, budget: float) -> bool:
         """Replace the Hessian, if that costs at most ``budget`` evaluations."""
@@ -77,7 +79,7 @@ class _Model:
         while sample < n_cases and cost(chosen.size, 2 * sample) < 0.5:
             sample = min(2 * sample, n_cases)
         size = chosen.size
-        self.hessian, self.chosen = aligned_zeros(*[size + -size % STRIDE] * 2), chosen
+        self.hessian, self.chosen = aligned_zeros(*[size + -size % WIDE] * 2), chosen
         self.hessian[:size, :size] = self.objective.sampled_hessian(point.x, chosen, sample)
         exact = sample == self.objective.n_cases
         self.damping = 1e-13 if exact else 0.02 * chosen.size / sample
@@ -117,14 +119,10 @@ def _steps(objective: Objective, point: Point, tol: float) -> Iterator[Point]:
         else:
             if budget > 1 and model.buy_hessian(point, budget):
                 gaps = [point.shortfall]
-            trial, end_slope = _search(model, point, stretch, warily=idle >= _RESTART)
+            warily = idle >= _RESTART
+            trial, end_slope = _search(model, point, stretch, warily)
             if trial is None:
-                if (
-                    idle >= _RESTART
-                    and not model.n_secants
-                    and not model.chosen.size
-                    and stretch == 1
-                ):
+                if warily and not model.n_secants and not model.chosen.size and stretch == 1:
                     return
                 model, stretch, budget, idle = _Model(objective, point), 1.0, 0.0, idle + _RESTART
                 continue
@@ -135,10 +133,11 @@ def _steps(objective: Objective, point: Point, tol: float) -> Iterator[Point]:
         yield point
         gap, value = point.shortfall, point.value
         progressed = gap < best_gap or value < best_value - 1e-3 * rounding(best_value)
-        best_gap, best_value = min(best_gap, gap), min(best_value, value)
+        best_gap = gap if gap < best_gap else best_gap
+        best_value = value if value < best_value else best_value
         idle = 0 if progressed else idle + 1
-        gaps.append(min(gaps[-1], gap))
-        budget = _worth_of_hessian(gaps, tol)
+        gaps.append(gap if gap < gaps[-1] else gaps[-1])
+        budget = _worth_of_hessian(gaps, tol) if len(gaps) > _STEPS_BETWEEN_HESSIANS else 0.0
 
 
 def _unsettled(objective: Objective, point: Point) -> Indices:
@@ -170,12 +169,12 @@ def _search(
         before, after = model.learn(point, trial)
         if not before < 0:
             break
-        rise, noise = trial.value - point.value, rounding(point.value)
+        rise = trial.value - point.value
         # Armijo's test. Where f is too flat to show a fall, the slopes show it instead.
-        if rise <= 1e-4 * before or (rise <= noise and after <= -0.9 * before):
+        if rise <= 1e-4 * before or (rise <= rounding(point.value) and after <= -0.9 * before):
             return trial, 0.0 if attempt else after / before
         spread = max(after - before, -before)
-        tangents_meet = (after - rise) / spread if rise > noise else 0.5
+        tangents_meet = (after - rise) / spread if rise > rounding(point.value) else 0.5
         if not (attempt or warily) and 0.35 < tangents_meet < 0.65 and -before > 1e-3 * spread:
             # f is near quadratic along the step, so the new secant mends the model.
             x = model.minimiser(point, 1.0)
@@ -191,7 +190,7 @@ def _search(
 def _worth_of_hessian(gaps: list[float], tol: float) -> float:
     """The steps that a new Hessian should save, but not many more than have been spent without."""
     spent = len(gaps) - 1
-    if spent < _STEPS_BETWEEN_HESSIANS or not gaps[-1]:
+    if not gaps[-1]:
         return 0.0
     window = min(spent, 3 + spent // 4)
     rate = math.log(gaps[-1 - window] / gaps[-1]) / window + 1e-9

@@ -107,6 +107,7 @@ def test_every_form_gives_the_clean_result(path, form):
         (b'label,e,"t\n1,0,a\n0,0,b\n', "row 1 has a quotation mark"),
         (b'label,e,t\n1,0,"a\n0,0,b\n1,1,c"\n0,1,d\n', "row 2 has a quotation mark that takes in"),
         (b'label,t,e\n1,"a,0\n0,b",0\n0,d,1\n', "row 2 has a quotation mark that takes in"),
+        (b't,label,e\n"a,1,0\nb",0,0\nd,0,1\n', "row 2 has a quotation mark that takes in"),
         (b'Title\n\nlabel,e,t\n1,0,"a\nb"\n0,x,c\n', "row 5, column 'e' holds 'x'"),
         (workbook(a=[[], ["label", "e"], [1, "#DIV/0!"]]), "row 3, column 'e' holds '#DIV/0!'"),
         (b"\xd0\xcf\x11\xe0\0\0", "not a text table"),
@@ -312,3 +313,15 @@ def test_long_columns_are_numbered_as_pandas_does(monkeypatch, colliding):
     expected_codes, expected_values = pd.factorize(np.array(cells, object))
     assert values.to_pylist() == expected_values.tolist()
     assert_array_equal(codes, expected_codes)
+
+
+@pytest.mark.parametrize("order", ["text label e", "label text e", "label e text"])
+@pytest.mark.parametrize(
+    "texts",
+    [["well, yes, and no\nbye", "plain"], ["so, 1\n1,0,000 people,1,0", *["one\ntwo"] * 19]],
+    ids=["commas", "one like a row among many"],
+)
+def test_texts_of_several_lines_are_read_as_pandas_saved_them(tmp_path, order, texts):
+    frame = pd.DataFrame({"text": texts, "label": np.arange(len(texts)) % 2, "e": 1})
+    frame[order.split()].to_csv(tmp_path / "posts.csv", index=False)
+    assert list(read_table(tmp_path / "posts.csv", experts="e", text="text").text) == texts

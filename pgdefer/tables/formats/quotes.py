@@ -34,15 +34,19 @@ def check_closed(data: bytes, table: pa.Table, first_row: int) -> None:
 
 
 def check_swallowed(columns: list[pa.ChunkedArray], delimiter: str, first_row: int) -> None:
-    """Refuse a cell whose further lines all look like rows of the table."""
+    """Refuse a cell whose further lines all look like rows of the table.
+
+    Unless nine in ten of the tall cells do not: the file was then quoted by the rules, and among
+    many texts a few resemble rows by chance.
+    """
 
     @cache
     def shapes(index: int) -> set[str]:
         return set(map(_shape, columns[index].slice(0, 1000).unique().to_pylist()))
 
-    def looks_like_a_row(line: str, own: int, closes: bool) -> bool:
-        """The line that closes the quote stops at the cell's ``own`` column."""
-        cells, after = line.split(delimiter), 0 if closes else len(columns) - 1 - own
+    def looks_like_a_row(line: str, own: int) -> bool:
+        """Judged by the cells before and after the ``own`` column."""
+        cells, after = line.split(delimiter), len(columns) - 1 - own
         others = [
             *enumerate(cells[:own]),
             *((-i, cell) for i, cell in enumerate(cells[::-1][:after], 1)),
@@ -50,19 +54,25 @@ def check_swallowed(columns: list[pa.ChunkedArray], delimiter: str, first_row: i
         fitting = sum(_shape(cell) in shapes(index) for index, cell in others)
         return len(cells) > own + after and 2 * fitting >= len(others)
 
-    for own, column in enumerate(columns if len(columns) > 1 else []):
-        for row, cell in _tall(column):
-            first, *rest = cell.split("\n")
-            if (
-                first.count(delimiter) >= len(columns) - 1 - own
-                and looks_like_a_row(rest[-1], own, closes=True)
-                and all(looks_like_a_row(line, own, False) for line in rest[:-1] if line)
-            ):
-                raise ValueError(
-                    f"row {first_row + row} has a quotation mark that takes in the next "
-                    f"{counted(len(rest), 'line')}, which look like rows: {_AS_TEXT}, or "
-                    "--quotes csv if this really is one cell"
-                )
+    def swallows(cell: str, own: int) -> bool:
+        first, *rest = cell.split("\n")
+        # The last line would be the start of a row, and the first the end of one.
+        whole = [rest[-1] + first, *filter(None, rest[:-1])]
+        return (
+            first.count(delimiter) >= len(columns) - 1 - own
+            and rest[-1].count(delimiter) >= own
+            and all(looks_like_a_row(line, own) for line in whole)
+        )
+
+    tall = [(row, own, cell) for own, column in enumerate(columns) for row, cell in _tall(column)]
+    suspects = [(row, cell.count("\n")) for row, own, cell in tall if swallows(cell, own)]
+    if len(columns) > 1 and 10 * len(suspects) > len(tall):
+        row, n_lines = min(suspects)
+        raise ValueError(
+            f"row {first_row + row} has a quotation mark that takes in the next "
+            f"{counted(n_lines, 'line')}, which look like rows: {_AS_TEXT}, or "
+            "--quotes csv if this really is one cell"
+        )
 
 
 def _tall(column: pa.ChunkedArray) -> Iterator[tuple[int, str]]:

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from scipy.special import softmax
 
-from pgdefer.fairness.any_votes import Rehearsal, Scored
+from pgdefer.fairness.any_votes import Rehearsal, Scored, ranks
 from pgdefer.fairness.equal_rates import UnreachableGapError, as_bounds, fit_rule, trade_off
 
 
@@ -165,8 +165,10 @@ class Panel:
         case, expert, vote = ballots = tuple(each[kept] for each in self.ballots)
         evidence = (2 * vote - 1) * self.strengths[expert]
         odds = self.own + np.bincount(case, evidence, self.own.size)
-        p, unasked = (softmax(np.c_[0 * each, each], 1) for each in (odds, self.own))
-        return Scored(p, ballots, unasked, self.hints, self.groups)
+        first = ranks(case, self.strengths[expert]) < np.bincount(case)[case] // 2
+        before = self.own + np.bincount(case, evidence * first, self.own.size)
+        p, unasked, early = (softmax(np.c_[0 * each, each], 1) for each in (odds, self.own, before))
+        return Scored(p, ballots, unasked, early, self.hints, self.groups)
 
     def fit(self, bound, use_group=False):
         n = self.labels.size

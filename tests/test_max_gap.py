@@ -50,6 +50,18 @@ def test_the_gap_closes_on_new_cases_with_no_group_and_the_same_probabilities(fi
     assert plain.rule_gap_ is None
 
 
+@pytest.mark.parametrize("per_case", [1, 2])
+def test_routing_in_rounds_does_not_reopen_the_gap(fitted, per_case):
+    model, _, X, y, groups = fitted
+    votes, left = X.filter(like="E"), per_case * len(X)
+    asked = np.zeros(votes.shape, bool)
+    for to_go in 3, 2, 1:
+        total = pgdefer.committees.round_share(left, to_go)
+        new = model.route(X, total=total, answers=votes.where(asked))
+        asked[new.case, votes.columns.get_indexer(new.expert)], left = True, left - len(new)
+    assert gaps(model.predict(X.assign(**votes.where(asked))), y, groups).max() < 0.045
+
+
 def test_decisions_are_the_same_in_any_batch_and_after_pickling(fitted):
     model, _, X, _, _ = fitted
     X = X[:2000]

@@ -2,8 +2,9 @@
 
 Fewer votes mean more errors and other gaps, so each range of counts has rules of its own, fitted on
 the training cases thinned to that many votes: at random, and to the best voters, whom routing would
-ask. With less than a question a case routing asks only about the doubtful ones, which therefore
-have a rule too. Most training cases are in the last range, which is fitted on all their votes.
+ask. Routing asks again only where the earlier votes leave doubt, so such cases have rules too,
+which make up for those that were settled on fewer. Most training cases are in the last range,
+which is fitted on all their votes.
 """
 
 from collections.abc import Callable, Iterator
@@ -21,10 +22,8 @@ from .rule import Rule, by_class, check_size, expected_costs, fingerprints
 
 _COUNTS = (0, 1, 2, 3, 4, 6, 10, 18, 34, 66)
 _STRONGER = 1.05  # the best voters get a level of their own if they are this much better
-_DOUBTFUL = (0.2, 0.4, 0.6, 0.8)  # shares of the cases
-# Routing in rounds settles most cases on half their votes, and in one round none. A
-# level cannot tell which it meets, so it is fitted for a share between.
-_SETTLED_EARLY = 0.4
+_DOUBTFUL = (0.2, 0.4, 0.6, 0.8)  # shares of the cases that get a first vote
+_STILL_DOUBTFUL = (0.35,)  # and that get further ones
 _MANY_COPIES = 4
 
 
@@ -35,6 +34,7 @@ class Scored:
     Attributes
     ----------
     probabilities, unasked : (n, C) the model's, given the ballots and given none
+    early : (n, C) given the stronger half of each case's ballots, rounded down
     hints : (n, G) the groups' log-odds from the text or features, if there are any
     groups : (n,) group numbers, for a rule that uses them
     """
@@ -42,6 +42,7 @@ class Scored:
     probabilities: Floats
     ballots: Ballots
     unasked: Floats
+    early: Floats
     hints: Floats | None = None
     groups: Indices | None = None
 
@@ -55,7 +56,7 @@ class Scored:
 
 
 class Hand(NamedTuple):
-    """A count of votes, their voters' mean strength, and the doubt before anyone was asked.
+    """A count of votes, their voters' mean strength, and the doubt left by the stronger half.
 
     Doubt is the expected cost of the best decision over that of the second best.
     """
@@ -120,7 +121,7 @@ class GapRule:
     def hands(self, cases: Scored) -> Hand:
         (case, expert, _), n_votes = cases.ballots, cases.n_votes
         strength = sums_by(case, self.strengths[expert], n_votes.size) / np.maximum(n_votes, 1)
-        return Hand(n_votes, strength, self.doubt(cases.unasked))
+        return Hand(n_votes, strength, self.doubt(cases.early))
 
     def doubt(self, probabilities: Floats) -> Floats:
         regrets = self.error_costs - self.error_costs.min(axis=1, keepdims=True)
@@ -200,14 +201,7 @@ class Rehearsal:
         """Each level's least hand, and the votes that it is fitted on."""
         (case, expert, _), rng = self.ballots, np.random.default_rng(self.seed)
         n_votes, strength = np.bincount(case, minlength=self.labels.size), self.strengths[expert]
-        first = (np.cumsum(n_votes) - n_votes)[case]
-
-        def ranks(lateness: Floats) -> Indices:
-            rank = np.empty(case.size, np.intp)
-            rank[np.argsort(case + lateness / 2, kind="stable")] = np.arange(case.size)
-            return rank - first
-
-        by_lot, by_strength = ranks(rng.random(case.size)), ranks(1 / (1 + strength))
+        by_lot, by_strength = ranks(case, rng.random(case.size)), ranks(case, strength)
         usual = np.quantile(n_votes, 0.25)
         starts = [count for count in _COUNTS if count <= usual]
         for start, stop in pairwise(starts):
@@ -215,16 +209,14 @@ class Rehearsal:
             anyone, best, least = by_lot < count, by_strength < count, 0.0
             if start and strength[best].mean() > _STRONGER * strength[anyone].mean():
                 least = float(strength[best].mean() + strength[anyone].mean()) / 2
-            if start == 1:
-                doubt = blank.doubt(self.score(case < 0, True).unasked)
-                edges = np.quantile(doubt, 1 - np.array(_DOUBTFUL))
-                # Without a classifier, doubt differs only by fold.
-                for edge in np.unique(edges[edges > doubt.min() + 0.1])[::-1]:
-                    yield Hand(1, least, float(edge)), best & (doubt >= edge)[case]
-            if start > 1:
-                early = by_strength < start // 2
+            if start:
+                early = by_strength < np.minimum(count, n_votes[case]) // 2
                 doubt = blank.doubt(self.score(early, True).probabilities)
-                best &= early | (doubt >= np.quantile(doubt, _SETTLED_EARLY))[case]
+                shares = np.array(_STILL_DOUBTFUL if start > 1 else _DOUBTFUL)
+                edges = np.quantile(doubt, 1 - shares)
+                # Without a classifier, doubt before any vote differs only by fold.
+                for edge in np.unique(edges[edges > doubt.min() + 0.1])[::-1]:
+                    yield Hand(start, least, float(edge)), early | (best & (doubt >= edge)[case])
             if least:
                 yield Hand(start, least), best
             yield Hand(start), anyone if least or start < 2 else best
@@ -262,6 +254,13 @@ class Rehearsal:
             inputs = np.where(tied, finished[0], inputs[0]), np.where(tied, finished[1], inputs[1])
         weights = self.weights / self.weights.sum()
         return Sample(*inputs, self.labels, self.groups, weights, self.error_costs), group_model
+
+
+def ranks(case: Indices, strength: Floats) -> Indices:
+    """Each vote's place among its case's, from 0 for the strongest. ``case`` is sorted."""
+    n_votes, rank = np.bincount(case), np.empty(case.size, np.intp)
+    rank[np.argsort(case + 0.5 / (1 + strength), kind="stable")] = np.arange(case.size)
+    return rank - (np.cumsum(n_votes) - n_votes)[case]
 
 
 def _copies(inputs: tuple[Floats, Floats]) -> Indices:

@@ -55,15 +55,9 @@ def equalised(
     ballots = case[asked], expert[asked], answer[asked]
     hints = None if prepared.hints is None else prepared.hints[rows]
     finished = cache(lambda: model.read(cases.take(rows)))
-    unasked = model.unasked(
-        replace(
-            cases,
-            classifier=prepared.classifier,
-            membership=prepared.gate,
-            features=None,
-            grams=None,
-        ).take(rows)
-    )
+    read = {"classifier": prepared.classifier, "membership": prepared.gate}
+    bare = replace(cases, **read, features=None, grams=None).take(rows)
+    unasked = model.unasked(bare)
 
     def score(kept: Flags, held_out: bool) -> Scored:
         cast = ~asked
@@ -72,11 +66,13 @@ def equalised(
         votes = Votes.from_triples(
             case[cast], expert[cast], vote[cast], shape, n_classes=cases.n_classes, layout="sparse"
         )
+        if not held_out:
+            new = replace(finished(), votes=votes)
+            return model.scored(new, model.class_probabilities(new))
+        early = model.early_votes(replace(bare, votes=votes))
+        now, before = (held_out_probabilities(fit, each, rows) for each in (votes, early))
         own = ballots[0][kept], ballots[1][kept], ballots[2][kept]
-        if held_out:
-            return Scored(held_out_probabilities(fit, votes, rows), own, unasked, hints)
-        new = replace(finished(), votes=votes)
-        return Scored(model.class_probabilities(new), own, model.unasked(new), new.hints)
+        return Scored(now, own, unasked, before, hints)
 
     rehearsal = Rehearsal(
         score=score,

@@ -9,7 +9,7 @@ import pandas as pd
 
 from ..core.checks import Floats, Indices, fold
 from ..core.votes import Votes
-from ..fairness.any_votes import GapRule, Scored
+from ..fairness.any_votes import GapRule, Scored, ranks
 from ..fairness.group_model import ballots_of
 from ..joint.linear import softmax
 from .cases import Cases
@@ -91,19 +91,19 @@ class Model:
         probabilities = self.class_probabilities(cases)
         if self.rule is None:
             return cheapest(probabilities, self.error_costs), probabilities
-        return self.rule.decide(self._scored(cases, probabilities)), probabilities
+        return self.rule.decide(self.scored(cases, probabilities)), probabilities
 
     def case_costs(self, cases: Cases, probabilities: Floats) -> Floats:
         """The error costs under which `decide` is cheapest: (C, C), or with a rule (n, C, C)."""
         if self.rule is None:
             return self.error_costs
-        return self.rule.costs(self._scored(self.read(cases), probabilities))
+        return self.rule.costs(self.scored(self.read(cases), probabilities))
 
     def unbounded(self, cases: Cases) -> list[str]:
         """Sentences on the cases that ``max_gap`` does not cover."""
         if self.rule is None:
             return []
-        seen, notes = self._scored(self.read(cases), np.empty((len(cases), 0))), []
+        seen, notes = self.scored(self.read(cases), np.empty((len(cases), 0))), []
         if few := np.count_nonzero(~self.rule.covers(seen)):
             notes.append(
                 f"{few:,} case(s) have too few votes for max_gap, and are decided without it."
@@ -115,13 +115,24 @@ class Model:
             )
         return notes
 
-    def _scored(self, cases: Cases, probabilities: Floats) -> Scored:
+    def scored(self, cases: Cases, probabilities: Floats) -> Scored:
         case, expert, vote = ballots_of(cases.votes)
         place = self.places(cases.experts)[expert] % (len(self.experts) + 1)
         asked = self.scorer.silent_answers[place] == NOT_A_FLAGGER
         ballots = case[asked], place[asked], vote[asked]
         groups = self._group_numbers(cases.groups) if self.uses_group else None
-        return Scored(probabilities, ballots, self.unasked(cases), cases.hints, groups)
+        early = self.class_probabilities(replace(cases, votes=self.early_votes(cases)))
+        return Scored(probabilities, ballots, self.unasked(cases), early, cases.hints, groups)
+
+    def early_votes(self, cases: Cases) -> Votes:
+        """The stronger half of each case's votes, which routing would ask first, and flaggers'."""
+        case, expert, vote = cases.votes.triples()
+        place = self.places(cases.experts)[expert]
+        kept = self.scorer.silent_answers[place] != NOT_A_FLAGGER
+        asked, strength = case[~kept], self.scorer.headcount.strengths[place[~kept]]
+        kept[~kept] = ranks(asked, strength) < np.bincount(asked)[asked] // 2
+        triples, n_classes = (case[kept], expert[kept], vote[kept]), len(self.classes)
+        return Votes.from_triples(*triples, cases.votes.shape, n_classes=n_classes, layout="sparse")
 
     @property
     def uses_group(self) -> bool:

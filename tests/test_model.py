@@ -92,6 +92,19 @@ def test_a_rule_that_does_not_fire_is_evidence(gold):
     assert model.route(flags).empty
 
 
+@pytest.mark.filterwarnings("error")
+def test_a_lazy_worker_whose_batches_leaned_a_little_is_no_rule():
+    votes, y = independent(6000, [0.8] * 3)
+    dealt = np.random.default_rng(1).random(y.size) < np.where(y, 0.45, 0.55)
+    votes["lazy"] = np.where(dealt, 0, np.nan)
+    model = DeferralClassifier().fit(votes, y)
+    assert_allclose(
+        model.predict_proba(votes.assign(lazy=np.nan)),
+        model.predict_proba(votes.assign(lazy=0)),
+        atol=0.02,
+    )
+
+
 def test_a_case_that_nobody_reviewed_gets_the_rate_of_such_cases():
     votes, y = independent(2000, [0.8, 0.8])
     unreported = np.random.default_rng(3).random(y.size) < np.where(y, 0.1, 0.7)

@@ -14,6 +14,7 @@ NOT_A_FLAGGER = -1
 _BY_CHANCE = 1e-3
 _FEWEST_FLAGS = 10
 _LEAST_REACH = 0.05
+_LEAST_PREFERENCE = 1.5
 
 
 def silent_answers(votes: Votes, labels: Indices) -> Indices:
@@ -50,8 +51,11 @@ def _chance(flagged: np.ndarray, classes: np.ndarray, flag: int) -> float:
     """That flags would favour their class this much if they ignored it (a G-test)."""
     table = np.array([flagged @ classes, (1 - flagged) @ classes])
     expected = np.outer(table.sum(axis=1), table.sum(axis=0)) / max(table.sum(), 1e-9)
-    # A worker who was dealt one small batch of a class is no flagger.
-    if table[0, flag] <= max(expected[0, flag], _LEAST_REACH * table[:, flag].sum()):
+    own, rest = table[:, flag], table.sum(axis=1) - table[:, flag]
+    elsewhere = rest[0] / max(rest.sum(), 1e-9)
+    # A worker who was dealt one small batch of a class is no flagger, nor is a busy and lazy one
+    # whose batches leaned a little.
+    if own[0] <= max(_LEAST_PREFERENCE * elsewhere, _LEAST_REACH) * own.sum():
         return 1.0
     ratio = 2 * np.sum(xlogy(table, table) - xlogy(table, expected))
     return float(chdtrc(classes.shape[1] - 1, ratio))

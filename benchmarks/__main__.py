@@ -1,5 +1,6 @@
 """Measure pgdefer. The exit status is 1 if a target is missed."""
 
+import atexit
 import json
 import os
 import platform
@@ -50,6 +51,7 @@ def machine() -> dict[str, Any]:
 
 def _section(name: str, run: Run, **options: Any) -> tuple[Any, dict[str, bool]]:
     found = SECTIONS[name].measure(run, **options)
+    atexit._run_exitfuncs()  # This process is killed, and joblib has folders to clear up.
     sys.stdout.flush()
     return found, run.targets
 

@@ -10,6 +10,7 @@ from typing import Any
 
 import numba
 from joblib import Parallel, delayed
+from joblib.externals.loky import get_reusable_executor
 
 import pgdefer
 from pgdefer.kernels import threads
@@ -64,6 +65,7 @@ def measure(run: Run) -> dict[str, Any]:
             mode: geometric_mean(times["one thread"] / times[mode] for times in races)
             for mode in _MODES
         }
+    get_reusable_executor(reuse=True).terminate()  # or its workers outlive the run by minutes
     rows = [[name, *(f"{speed:.2f}" for speed in row.values())] for name, row in found.items()]
     table("Speed beside one thread", ["machine", *_MODES], rows)
     idle = found["idle"]

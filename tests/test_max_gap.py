@@ -50,16 +50,32 @@ def test_the_gap_closes_on_new_cases_with_no_group_and_the_same_probabilities(fi
     assert plain.rule_gap_ is None
 
 
-@pytest.mark.parametrize("per_case", [1, 2])
-def test_routing_in_rounds_does_not_reopen_the_gap(fitted, per_case):
-    model, _, X, y, groups = fitted
+def routed_in_rounds(model, X, per_case):
     votes, left = X.filter(like="E"), per_case * len(X)
     asked = np.zeros(votes.shape, bool)
     for to_go in 3, 2, 1:
         total = pgdefer.committees.round_share(left, to_go)
         new = model.route(X, total=total, answers=votes.where(asked))
-        asked[new.case, votes.columns.get_indexer(new.expert)], left = True, left - len(new)
-    assert gaps(model.predict(X.assign(**votes.where(asked))), y, groups).max() < 0.045
+        asked[votes.index.get_indexer(new.case), votes.columns.get_indexer(new.expert)] = True
+        left -= len(new)
+    return model.predict(X.assign(**votes.where(asked)))
+
+
+@pytest.mark.parametrize("per_case", [1, 2])
+def test_routing_in_rounds_does_not_reopen_the_gap(fitted, per_case):
+    model, _, X, y, groups = fitted
+    assert gaps(routed_in_rounds(model, X, per_case), y, groups).max() < 0.045
+
+
+def test_nor_does_it_when_one_vote_leaves_little_doubt():
+    rng, n = np.random.default_rng(0), 60_000
+    y, groups = rng.integers(0, 2, (2, n))
+    shared = 0.8 * (groups - 0.5) + rng.normal(0, 0.5, n)
+    impression = np.outer(2 * y - 1, np.linspace(0.7, 1.3, 7)) + shared[:, None]
+    X = pd.DataFrame(1.0 * (impression + rng.normal(0, 0.85, (n, 7)) > 0)).add_prefix("E")
+    X["proxy"], old, new = rng.normal(2 * groups), slice(20_000), slice(20_000, n)
+    model = DeferralClassifier(experts="E*", max_gap=0.02).fit(X[old], y[old], groups[old])
+    assert gaps(routed_in_rounds(model, X[new], 2), y[new], groups[new]).max() < 0.03
 
 
 def test_decisions_are_the_same_in_any_batch_and_after_pickling(fitted):

@@ -215,7 +215,7 @@ class Rehearsal:
                 shares = np.array(_STILL_DOUBTFUL if start > 1 else _DOUBTFUL)
                 edges = np.quantile(doubt, 1 - shares)
                 # Without a classifier, doubt before any vote differs only by fold.
-                for edge in np.unique(edges[edges > doubt.min() + 0.1])[::-1]:
+                for edge in np.unique(edges[edges > doubt.min() + 0.1 * (start == 1)])[::-1]:
                     yield Hand(start, least, float(edge)), early | (best & (doubt >= edge)[case])
             if least:
                 yield Hand(start, least), best

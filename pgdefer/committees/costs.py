@@ -137,6 +137,6 @@ def _prohibitive(problem: Problem) -> tuple[float, Floats]:
     free = problem.costs == 0
     nobody = solve(problem.replace(costs=np.where(free, 0, 1e12)))
     without = problem.replace(costs=None).gradient(nobody.x)
-    prices = problem.gradient(nobody.x) - without
+    prices = problem.penalty_terms[0]
     charged = prices > 1e-12 * np.abs(without)
     return max(1.001 * float((-without[charged] / prices[charged]).max(initial=0)), 1e-12), nobody.x

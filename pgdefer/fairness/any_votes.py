@@ -15,6 +15,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from ..committees.allocation import ranks_of
 from ..core.checks import Flags, Floats, Indices, sums_by
 from .equal_rates import RuleFit, Sample
 from .group_model import Ballots, Clues, GroupModel, count_votes, group_records, vote_evidence
@@ -212,10 +213,10 @@ class Rehearsal:
             if start:
                 early = by_strength < np.minimum(count, n_votes[case]) // 2
                 doubt = blank.doubt(self.score(early, True).probabilities)
-                shares = np.array(_STILL_DOUBTFUL if start > 1 else _DOUBTFUL)
-                edges = np.quantile(doubt, 1 - shares)
                 # Without a classifier, doubt before any vote differs only by fold.
-                for edge in np.unique(edges[edges > doubt.min() + 0.1 * (start == 1)])[::-1]:
+                shares, margin = (_DOUBTFUL, 0.1) if start == 1 else (_STILL_DOUBTFUL, 0.0)
+                edges = np.quantile(doubt, 1 - np.array(shares))
+                for edge in np.unique(edges[edges > doubt.min() + margin])[::-1]:
                     yield Hand(start, least, float(edge)), early | (best & (doubt >= edge)[case])
             if least:
                 yield Hand(start, least), best
@@ -258,9 +259,9 @@ class Rehearsal:
 
 def ranks(case: Indices, strength: Floats) -> Indices:
     """Each vote's place among its case's, from 0 for the strongest. ``case`` is sorted."""
-    n_votes, rank = np.bincount(case), np.empty(case.size, np.intp)
-    rank[np.argsort(case + 0.5 / (1 + strength), kind="stable")] = np.arange(case.size)
-    return rank - (np.cumsum(n_votes) - n_votes)[case]
+    rank = np.empty(case.size, np.intp)
+    rank[np.argsort(case + 0.5 / (1 + strength), kind="stable")] = ranks_of(case)
+    return rank
 
 
 def _copies(inputs: tuple[Floats, Floats]) -> Indices:

@@ -103,12 +103,15 @@ class Model:
         """Sentences on the cases that ``max_gap`` does not cover."""
         if self.rule is None:
             return []
-        seen, notes = self.scored(self.read(cases), np.empty((len(cases), 0))), []
-        if few := np.count_nonzero(~self.rule.covers(seen)):
-            notes.append(
-                f"{few:,} case(s) have too few votes for max_gap, and are decided without it."
-            )
-        if seen.groups is not None and (new := cases.groups[seen.groups == len(self.groups)]).size:
+        notes = []
+        if not all(level.met for level in self.rule.levels):
+            seen = self.scored(self.read(cases), np.empty((len(cases), 0)))
+            if few := np.count_nonzero(~self.rule.covers(seen)):
+                notes.append(
+                    f"{few:,} case(s) have too few votes for max_gap, and are decided without it."
+                )
+        groups = self._group_numbers(cases.groups) if self.uses_group else None
+        if groups is not None and (new := cases.groups[groups == len(self.groups)]).size:
             notes.append(
                 f"{new.size:,} case(s) are of groups, such as {new[0]!r}, that the fit saw too "
                 "little of for max_gap to cover them."

@@ -39,6 +39,8 @@ def check_swallowed(columns: list[pa.ChunkedArray], delimiter: str, first_row: i
     Unless nine in ten of the tall cells do not: the file was then quoted by the rules, and among
     many texts a few resemble rows by chance.
     """
+    if len(columns) < 2:
+        return
 
     @cache
     def shapes(index: int) -> set[str]:
@@ -66,7 +68,7 @@ def check_swallowed(columns: list[pa.ChunkedArray], delimiter: str, first_row: i
 
     tall = [(row, own, cell) for own, column in enumerate(columns) for row, cell in _tall(column)]
     suspects = [(row, cell.count("\n")) for row, own, cell in tall if swallows(cell, own)]
-    if len(columns) > 1 and 10 * len(suspects) > len(tall):
+    if 10 * len(suspects) > len(tall):
         row, n_lines = min(suspects)
         raise ValueError(
             f"row {first_row + row} has a quotation mark that takes in the next "

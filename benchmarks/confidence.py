@@ -7,9 +7,9 @@ import numpy as np
 
 from pgdefer import simulate
 from pgdefer.committees import Committee
-from pgdefer.learning.cases import NO_GOLD, Cases
-from pgdefer.learning.fitting import fit_model
-from pgdefer.learning.settings import Settings
+from pgdefer.model.cases import NO_GOLD, Cases
+from pgdefer.model.fitting import fit_model
+from pgdefer.model.settings import Settings
 
 from .harness import Run, table
 

@@ -13,9 +13,9 @@ import pandas as pd
 from pgdefer.core.checks import Floats, Indices
 from pgdefer.evaluation import baselines
 from pgdefer.evaluation.cross_validation import splits
-from pgdefer.learning.cases import NO_GOLD, Cases
-from pgdefer.learning.fitting import fit_model
-from pgdefer.learning.settings import Settings
+from pgdefer.model.cases import NO_GOLD, Cases
+from pgdefer.model.fitting import fit_model
+from pgdefer.model.settings import Settings
 
 from .harness import Run, table
 from .suite import real

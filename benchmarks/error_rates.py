@@ -20,11 +20,11 @@ from pgdefer.committees import round_share
 from pgdefer.evaluation.cross_validation import splits
 from pgdefer.evaluation.intervals import Cells, gap
 from pgdefer.fairness.groups import encode
-from pgdefer.learning.cases import Cases
-from pgdefer.learning.equalising import equalised, held_out_probabilities
-from pgdefer.learning.fitting import weigh
-from pgdefer.learning.preparation import prepare
-from pgdefer.learning.settings import Settings
+from pgdefer.model.cases import Cases
+from pgdefer.model.equalising import equalised, held_out_probabilities
+from pgdefer.model.fitting import weigh
+from pgdefer.model.preparation import prepare
+from pgdefer.model.settings import Settings
 
 from .harness import Run, duration, seconds, table
 from .suite import real

@@ -21,7 +21,7 @@ from sklearn.base import clone
 
 import pgdefer
 from pgdefer import neural
-from pgdefer.learning.cases import Cases
+from pgdefer.model.cases import Cases
 
 from .crowds import crowdlab, dawid_skene
 from .harness import Run, duration, isolated, race, table

@@ -7,9 +7,9 @@ import numpy as np
 from pgdefer.cli import figures
 from pgdefer.cli.report import charts
 from pgdefer.evaluation.assessment import evaluate
-from pgdefer.evaluation.replay import Deployment
-from pgdefer.learning.cases import Cases
-from pgdefer.learning.settings import Settings
+from pgdefer.model.cases import Cases
+from pgdefer.model.settings import Settings
+from pgdefer.operations.replay import Deployment
 
 from .crowds import WITH_CLASSIFIER
 from .error_rates import COMPAS_FEATURES

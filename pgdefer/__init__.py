@@ -12,11 +12,11 @@ if TYPE_CHECKING:
     from .core.dropout import with_dropout
     from .core.problem import Problem
     from .core.votes import Votes
+    from .estimator.classifier import DeferralClassifier
     from .fairness.minimax import balanced, fairness_path, solve_minimax
-    from .learning.builtin import SoftmaxGate
-    from .learning.estimator import DeferralClassifier
-    from .learning.model_file import load_model
-    from .learning.networks import NeuralClassifier, NeuralGate
+    from .model.file.document import load_model
+    from .model.learners.builtin import SoftmaxGate
+    from .model.learners.networks import NeuralClassifier, NeuralGate
     from .solvers import solve
     from .solvers.auditing import audit
     from .solvers.minibatch import Minibatches
@@ -53,20 +53,20 @@ __all__ = [
 # and the command is already running when Ctrl-C interrupts an import.
 _HOMES = {
     "ConvergenceWarning": ".solvers.result",
-    "DeferralClassifier": ".learning.estimator",
+    "DeferralClassifier": ".estimator.classifier",
     "Deferrer": ".committees.deferrer",
     "Minibatches": ".solvers.minibatch",
-    "NeuralClassifier": ".learning.networks",
-    "NeuralGate": ".learning.networks",
+    "NeuralClassifier": ".model.learners.networks",
+    "NeuralGate": ".model.learners.networks",
     "Problem": ".core.problem",
     "Result": ".solvers.result",
-    "SoftmaxGate": ".learning.builtin",
+    "SoftmaxGate": ".model.learners.builtin",
     "Votes": ".core.votes",
     "audit": ".solvers.auditing",
     "balanced": ".fairness.minimax",
     "cost_path": ".committees.costs",
     "fairness_path": ".fairness.minimax",
-    "load_model": ".learning.model_file",
+    "load_model": ".model.file.document",
     "pooled_prior": ".committees.pooling",
     "solve": ".solvers",
     "solve_minimax": ".fairness.minimax",

@@ -11,9 +11,9 @@ from scipy import stats
 
 from pgdefer.evaluation import assessment
 from pgdefer.evaluation.cross_validation import splits
-from pgdefer.evaluation.replay import Deployment
-from pgdefer.learning.cases import Cases
-from pgdefer.learning.routing import Limits
+from pgdefer.model.cases import Cases
+from pgdefer.model.routing import Limits
+from pgdefer.operations.replay import Deployment
 from pgdefer.tables import read_table
 from tests.test_commands import WIDE, cases_frame, run  # noqa: F401
 from tests.test_max_gap import panel

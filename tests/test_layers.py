@@ -11,9 +11,11 @@ LAYERS = [
     {"core", "simulate", "bounds"},
     {"solvers", "testing"},
     {"fairness", "committees", "joint", "neural"},
-    {"learning"},
-    {"evaluation"},
-    {"tables", "cli", "__main__", "__init__"},
+    {"tables"},
+    {"model"},
+    {"operations"},
+    {"estimator", "evaluation"},
+    {"cli", "__main__", "__init__"},
 ]
 
 

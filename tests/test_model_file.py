@@ -11,9 +11,9 @@ from hypothesis import strategies as st
 
 import pgdefer
 from pgdefer.cli import main
-from pgdefer.learning import model_file
-from pgdefer.learning.cases import Cases
-from pgdefer.learning.routing import Limits, Staff, route
+from pgdefer.model.cases import Cases
+from pgdefer.model.file import document as model_file
+from pgdefer.model.routing import Limits, Staff, route
 from pgdefer.tables import read_table
 
 FIXTURES = Path(__file__).parent / "fixtures"

@@ -5,8 +5,8 @@ import pandas as pd
 import pytest
 
 from pgdefer import DeferralClassifier
-from pgdefer.evaluation.replay import replay
-from pgdefer.learning.routing import Limits
+from pgdefer.model.routing import Limits
+from pgdefer.operations.replay import replay
 from tests.panels import answered, calibrated, independent
 
 ACCURACY = [0.95, 0.85, 0.75, 0.7, 0.65]

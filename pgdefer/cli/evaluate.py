@@ -14,7 +14,7 @@ from .table_options import add_table_options, table_from
 from .terminal import note, progress, say, show_json
 
 if TYPE_CHECKING:
-    from ..evaluation.replay import Deployment
+    from ..operations.replay import Deployment
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -32,7 +32,7 @@ def add_arguments(parser: ArgumentParser) -> None:
 def run(arguments: Namespace) -> None:
     from ..evaluation.assessment import evaluate
     from ..evaluation.cross_validation import copied_labels
-    from ..learning.cases import Cases
+    from ..model.cases import Cases
     from . import figures
     from .report import charts, terminal, write_report
 
@@ -77,7 +77,7 @@ def run(arguments: Namespace) -> None:
 def _deployment(arguments: Namespace, table: Any, notes: list[str]) -> "Deployment":
     """The limits, by the table's own experts. Whoever is off duty has no capacity."""
     from ..committees import Committee
-    from ..evaluation.replay import Deployment
+    from ..operations.replay import Deployment
 
     if min(arguments.total or 0, arguments.capacity or 0) < 0:
         raise ValueError("--total and --capacity cannot be negative")

@@ -26,10 +26,10 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 def run(arguments: Namespace) -> None:
     from ..evaluation.cross_validation import copied_labels
-    from ..learning.cases import Cases
-    from ..learning.expert_table import expert_table
-    from ..learning.fitting import fit_model
-    from ..learning.model_file import save_model
+    from ..model.cases import Cases
+    from ..model.expert_table import expert_table
+    from ..model.file.document import save_model
+    from ..model.fitting import fit_model
     from ..tables import write_table
 
     check_output(arguments.output, arguments)

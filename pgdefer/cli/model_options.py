@@ -9,7 +9,7 @@ from ..core.checks import fold
 from ..fairness.minimax import FAIRNESS
 
 if TYPE_CHECKING:
-    from ..learning.settings import Settings
+    from ..model.settings import Settings
 
 
 def add_model_options(parser: ArgumentParser) -> None:
@@ -82,8 +82,8 @@ def check_model_options(arguments: Namespace) -> None:
 
 def settings_from(arguments: Namespace, table: Any) -> tuple[np.ndarray, "Settings"]:
     """The table's classes, and the settings of the fit."""
-    from ..learning.builtin import SoftmaxGate
-    from ..learning.settings import Settings
+    from ..model.learners.builtin import SoftmaxGate
+    from ..model.settings import Settings
 
     return np.array(table.classes, object), Settings(
         gate=SoftmaxGate(arguments.regions) if arguments.gate == "learnt" else arguments.gate,

@@ -10,8 +10,8 @@ from .table_options import add_table_options, answers_from, table_from
 from .terminal import note, show_json
 
 if TYPE_CHECKING:
-    from ..learning.cases import Cases
-    from ..learning.model import Model
+    from ..model.cases import Cases
+    from ..model.model import Model
 
 
 def add_common_arguments(parser: ArgumentParser) -> None:
@@ -39,8 +39,8 @@ class Batch:
 
     @classmethod
     def read(cls, arguments: Namespace) -> "Batch":
-        from ..learning.cases import Cases
-        from ..learning.model_file import load_model
+        from ..model.cases import Cases
+        from ..model.file.document import load_model
 
         check_table_output(arguments.output, arguments)
         model = load_model(arguments.model)

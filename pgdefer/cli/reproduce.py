@@ -78,7 +78,7 @@ def run(arguments: Namespace) -> None:
 
 
 def _read(path: str | None, **columns: Any) -> Any:
-    from ..learning.cases import Cases
+    from ..model.cases import Cases
     from ..tables import read_table
 
     if path is None:

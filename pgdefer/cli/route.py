@@ -33,7 +33,7 @@ def add_arguments(parser: ArgumentParser) -> None:
 def run(arguments: Namespace) -> None:
     import pandas as pd
 
-    from ..learning.routing import route
+    from ..model.routing import route
     from ..tables import has_answers
 
     if arguments.output and os.path.isfile(arguments.output) and has_answers(arguments.output):

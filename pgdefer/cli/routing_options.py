@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 if TYPE_CHECKING:
-    from ..learning.routing import Limits, Staff
+    from ..model.routing import Limits, Staff
 
 
 def add_routing_options(parser: ArgumentParser) -> None:
@@ -24,7 +24,7 @@ def add_routing_options(parser: ArgumentParser) -> None:
 
 
 def limits_from(arguments: Namespace) -> "Limits":
-    from ..learning.routing import Limits
+    from ..model.routing import Limits
 
     trials = getattr(arguments, "trials", 0)
     return Limits(
@@ -35,7 +35,7 @@ def limits_from(arguments: Namespace) -> "Limits":
 def staff_from(arguments: Namespace, experts: list[str], ids: Any, notes: list[str]) -> "Staff":
     """The experts on duty, who can take which case, and their capacities and costs."""
     from ..committees import Committee
-    from ..learning.routing import Staff
+    from ..model.routing import Staff
     from ..tables import read_availability, read_roster
 
     capacity: Any

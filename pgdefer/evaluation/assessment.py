@@ -14,15 +14,15 @@ from ..fairness.equal_rates import as_bounds
 from ..fairness.groups import encode
 from ..fairness.rule import MAX_RATES
 from ..kernels.threads import thread_count
-from ..learning.cases import Cases
-from ..learning.decision import as_error_costs
-from ..learning.settings import Settings
+from ..model.cases import Cases
+from ..model.decision import as_error_costs
+from ..model.settings import Settings
+from ..operations.replay import Deployment
 from .calibration import calibration
 from .cross_validation import splits
 from .findings import EVERY_VOTE, OURS, Result, conclusion
 from .held_out import Contest, Outcomes
 from .panel import describe_votes
-from .replay import Deployment
 from .scorecard import Scorecard
 
 MOST_GROUPS_FOR_VARIANTS = 20

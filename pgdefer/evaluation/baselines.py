@@ -5,7 +5,7 @@ import numpy as np
 from ..committees import Committee
 from ..core.checks import Floats, Indices
 from ..core.votes import Votes
-from ..learning.cases import Cases
+from ..model.cases import Cases
 
 
 def tallies(votes: Votes) -> Floats:

@@ -7,8 +7,8 @@ import numpy as np
 from ..core import checks
 from ..core.checks import Indices
 from ..fairness.groups import encode
-from ..learning.cases import Cases
-from ..learning.folds import stratified_folds
+from ..model.cases import Cases
+from ..model.folds import stratified_folds
 from . import baselines
 
 _LOOKS_COPIED = 0.995

@@ -18,14 +18,14 @@ from ..core.checks import Indices
 from ..core.problem import Problem
 from ..fairness.groups import encode
 from ..joint import fit_joint
-from ..learning.cases import Cases
-from ..learning.fitting import weigh
-from ..learning.preparation import Prepared, prepare
-from ..learning.routing import Limits
-from ..learning.settings import BY_GROUP, Settings
+from ..model.cases import Cases
+from ..model.fitting import weigh
+from ..model.preparation import Prepared, prepare
+from ..model.routing import Limits
+from ..model.settings import BY_GROUP, Settings
+from ..operations.replay import replay
 from . import baselines
 from .cross_validation import splits
-from .replay import replay
 from .scoreboard import Scoreboard
 
 # Mean and standard deviation of accuracy: overall, non-AAE, AAE.

@@ -12,17 +12,17 @@ from ..core.checks import Floats, Indices
 from ..core.problem import Problem
 from ..fairness.equal_rates import as_bounds
 from ..fairness.minimax import FAIRNESS
-from ..learning.cases import Cases
-from ..learning.decision import as_error_costs, cheapest
-from ..learning.equalising import equalised
-from ..learning.fitting import Fit, bound, weigh
-from ..learning.model import Model
-from ..learning.preparation import Prepared, prepare
-from ..learning.settings import Settings
+from ..model.cases import Cases
+from ..model.decision import as_error_costs, cheapest
+from ..model.equalising import equalised
+from ..model.fitting import Fit, bound, weigh
+from ..model.model import Model
+from ..model.preparation import Prepared, prepare
+from ..model.settings import Settings
+from ..operations.replay import Deployment, questions_asked, replay
 from ..solvers import solve_quietly
 from . import baselines
 from .findings import EVERY_VOTE, OURS, UNBOUNDED
-from .replay import Deployment, questions_asked, replay
 
 RANDOM_COMMITTEE = 3
 _QUESTIONS = (0, 0.1, 0.25, 0.5, 1, 2, 4, 8, 16)  # per case

@@ -4,7 +4,7 @@ import numpy as np
 
 from ..core.checks import Indices
 from ..fairness.group_model import ballots_of
-from ..learning.cases import Cases
+from ..model.cases import Cases
 from . import agreement, reviewers
 from .findings import Result
 

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from ..core.checks import Indices
-from ..learning.cases import Cases
+from ..model.cases import Cases
 
 
 class Scoreboard:

@@ -1,0 +1,306 @@
+"""The scikit-learn estimator: a front on the one fit and the one model."""
+
+import warnings
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.utils import check_random_state
+from sklearn.utils.validation import check_is_fitted
+
+from ..core import checks
+from ..core.checks import Floats
+from ..core.files import FilePath
+from ..model.cases import Cases
+from ..model.expert_table import expert_table
+from ..model.file.document import save_model
+from ..model.fitting import fit_model
+from ..model.routing import Limits, Staff, route
+from ..model.settings import Settings
+from .alignment import by_expert, by_index, on_call
+from .columns import Columns, as_table, pick
+from .export import for_commands
+from .inputs import Reader, groups_of, units_of
+from .labels import as_gold
+
+
+class DeferralClassifier(ClassifierMixin, BaseEstimator):
+    """Weigh experts' votes with a classifier's probabilities, and choose whom to ask.
+
+    A vote is one of the classes; with two, it may be a number in [0, 1] for ``classes_[1]``. NaN
+    or None is no vote in X, and no gold in y.
+
+    Parameters
+    ----------
+    classifier : estimator with ``predict_proba``, or columns of X, optional
+        An unfitted one is cloned, and weighed by its out-of-fold probabilities. A fitted one is
+        used as it is; wrap it in ``FrozenEstimator`` to keep it fitted through cross-validation.
+        Columns hold each class's probability; with two classes, one for ``classes_[1]`` will do.
+    experts : names, positions, a slice, a mask or a pattern such as "Expert *", optional
+        The columns of X that hold votes; by default all. The others go to ``classifier`` and
+        ``gate``. A later column that matches the pattern is a new expert.
+    gate : `SoftmaxGate`, `NeuralGate`, a clusterer, a tree or any classifier, optional
+        Gives each region of the features its own weights.
+    fairness : None, "balanced", "minimax", "balanced_by_label" or "minimax_by_label"
+    random_state : int or RandomState, optional
+        Seeds the folds. By default they are the same in every fit.
+    budget : int, optional
+        The most experts whom `route` asks about a case. Every vote in X counts all the same.
+    costs : float, array or mapping from expert to cost, optional
+        The log-loss charged per unit of an expert's weight. Those not worth it are left out.
+    dropout : float
+        The share of votes hidden in training, on top of the random subsets that it always uses.
+    joint : bool
+        Train a logistic classifier on the other columns together with the deferrer.
+    error_costs : number, mapping from class, or (C, C) by [true class, decision], optional
+        What missing a case of each class costs; of two classes, a miss in false alarms. It
+        governs `predict` and `route`.
+    max_gap : float or mapping, optional
+        The most by which each class's error rate may differ between the groups of
+        ``sensitive_features``. A mapping bounds only some: its keys are classes, or with two
+        classes "false_positive_rate" and "false_negative_rate". It moves decisions, and never
+        probabilities. The columns of X that are not votes serve to guess the group.
+    use_group : bool
+        Meet ``max_gap`` by each case's own group, which `predict` and `route` then need.
+    classes : list, optional
+        Every class. By default, those in y and in the votes.
+
+    Attributes
+    ----------
+    classes_ : the classes, sorted
+    experts_ : DataFrame with a row per expert
+    gap_ : the certificate of the weights, or None with no gold
+    rule_gap_ : the certificate of the decisions under ``max_gap``, or None
+    classifier_, gate_ : the fitted ones, or None
+    """
+
+    def __init__(
+        self,
+        classifier: Any = None,
+        experts: Any = None,
+        gate: Any = None,
+        fairness: str | None = None,
+        random_state: Any = None,
+        *,
+        budget: int | None = None,
+        costs: Any = None,
+        dropout: float = 0.0,
+        joint: bool = False,
+        error_costs: Any = None,
+        max_gap: Any = None,
+        use_group: bool = False,
+        classes: Any = None,
+    ) -> None:
+        self.classifier = classifier
+        self.experts = experts
+        self.gate = gate
+        self.fairness = fairness
+        self.random_state = random_state
+        self.budget = budget
+        self.costs = costs
+        self.dropout = dropout
+        self.joint = joint
+        self.error_costs = error_costs
+        self.max_gap = max_gap
+        self.use_group = use_group
+        self.classes = classes
+
+    def fit(
+        self,
+        X: Any,
+        y: Any = None,
+        sensitive_features: Any = None,
+        sample_weight: Any = None,
+        keep_together: Any = None,
+    ) -> "DeferralClassifier":
+        """Fit on gold for all, some or none of the cases.
+
+        ``sensitive_features`` serves fairness, ``max_gap``, the gate and `experts_`. Cases with
+        the same ``keep_together``, index or text share an inner fold.
+        """
+        table = as_table(X)
+        if not table.shape[1]:
+            raise ValueError(
+                f"X has 0 feature(s) (shape={table.shape}) while a minimum of 1 is required."
+            )
+        from_columns = _names_columns(self.classifier)
+        columns = Columns.of(table, self.experts, self.classifier if from_columns else None)
+        settings = self._settings(columns, None if from_columns else self.classifier)
+        reader, cases = Reader.for_training(table, y, columns, self.classes)
+        guesses = self.max_gap is not None and not self.use_group and columns.features
+        if guesses or self._reads_features(columns):
+            cases = replace(cases, features=pick(table, columns.features))
+        if (weights := by_index(sample_weight, table, "sample_weight")) is not None:
+            weights = checks.as_vector(weights, "sample_weight", len(cases), 0)
+        cases = replace(
+            cases,
+            groups=groups_of(sensitive_features, table),
+            weights=weights,
+            units=units_of(table, cases.features, keep_together),
+        )
+        fit = fit_model(cases, reader.labelling.classes, settings)
+        for note in fit.notes:
+            warnings.warn(note, stacklevel=2)
+
+        self._model, self._reader = fit.model, reader
+        self.classes_, self.experts_ = reader.labelling.classes, expert_table(fit)
+        self.gap_ = fit.model.gap
+        self.classifier_, self.gate_ = fit.model.learners.classifier, fit.model.learners.gate
+        named = getattr(sensitive_features, "columns", [getattr(sensitive_features, "name", None)])
+        self._group_columns = [str(name) for name in named if name is not None]
+        self.rule_gap_ = None if fit.rule is None else fit.rule.duality_gap
+        self.n_features_in_ = table.shape[1]
+        self.__dict__.pop("feature_names_in_", None)
+        if all(isinstance(name, str) for name in columns.names):
+            self.feature_names_in_ = np.array(columns.names, object)
+        return self
+
+    def predict_proba(self, X: Any) -> Floats:
+        """(n, C) probabilities of `classes_`, from whichever votes each case has."""
+        cases = self._cases(X)
+        return self._model.class_probabilities(cases)
+
+    def predict(self, X: Any, *, sensitive_features: Any = None) -> np.ndarray:
+        """The decision for each case that is expected to cost least."""
+        cases = self._cases(X, sensitive_features)
+        cases = self._model.read(cases)
+        for note in self._model.unbounded(cases):
+            warnings.warn(note, stacklevel=2)
+        return self.classes_[self._model.decide(cases)[0]]
+
+    def score(
+        self, X: Any, y: Any, sample_weight: Any = None, *, sensitive_features: Any = None
+    ) -> float:
+        """The accuracy of `predict` on the cases that have gold."""
+        table, decisions = as_table(X), self.predict(X, sensitive_features=sensitive_features)
+        gold = as_gold(by_index(y, table, "y", may_lack=True), len(decisions))
+        if not (known := ~checks.is_missing(gold)).any():
+            raise ValueError("no case has a true label to score against")
+        weights = by_index(sample_weight, table, "sample_weight")
+        weights = None if weights is None else np.asarray(weights, float)[known]
+        return float(np.average(decisions[known] == gold[known], weights=weights))
+
+    def explain(self, X: Any, *, sensitive_features: Any = None) -> pd.DataFrame:
+        """What the base rate, the classifier and each vote add to each decision's log-odds."""
+        cases = self._cases(X, sensitive_features)
+        rows = self._model.explain(cases, self._model.decide(cases)[0])
+        return rows.assign(case=_index(X, len(cases))[rows.case])
+
+    def route(
+        self,
+        X: Any,
+        available: Any = None,
+        *,
+        total: int | None = None,
+        answers: Any = None,
+        budget: int | None = None,
+        price: float | None = None,
+        capacity: Any = None,
+        costs: Any = None,
+        trials: int = 0,
+        sensitive_features: Any = None,
+    ) -> pd.DataFrame:
+        """Whom to ask: a row (case, expert, value) per question. An empty table means done.
+
+        ``value`` is the expected fall in the cost of errors, and ``attrs["unclaimed"]`` bounds how
+        much more another choice could reach. Votes in X are not read, and may be left out.
+
+        Parameters
+        ----------
+        available : a list of experts, or booleans per expert or per (case, expert), optional
+            A DataFrame of booleans is matched by index and columns. By default everyone is.
+        total : int, optional
+            The most questions that this call may ask.
+        answers : columns of votes, optional
+            The answers so far, NaN where there is none. No question is asked again.
+        budget : int, optional
+            The most questions per case, answers included. By default the model's.
+        price : float, optional
+            Ask only where the value exceeds this times the expert's cost.
+        capacity, costs : number, array or mapping from expert, optional
+            An expert whom a mapping leaves out has no limit, and a cost of 1.
+        trials : int
+            Give each expert with fewer votes than this on record enough questions to reach it.
+        """
+        cases = self._cases(X, sensitive_features, with_votes=False)
+        index, known = _index(X, len(cases)), self._reader.columns.experts
+        if answers is not None:
+            cases = self._reader.answered(cases, answers, index)
+        names, available = on_call(available, index, known)
+        staff = Staff(
+            experts=names,
+            available=available,
+            capacity=by_expert(capacity, names, "capacity", np.inf, known),
+            costs=by_expert(costs, names, "costs", 1, known),
+        )
+        limits = Limits(total=total, budget=budget, price=price, trials=trials)
+        plan = route(self._model, cases, staff, limits)
+        experts, asked = pd.Index(names, tupleize_cols=False), plan.committee
+        questions = pd.DataFrame(
+            {"case": index[asked.case], "expert": experts[asked.expert], "value": plan.values}
+        )
+        questions.attrs["unclaimed"] = plan.unclaimed
+        return questions
+
+    def save(self, path: FilePath) -> None:
+        """Write a model file for the commands. It can hold no code, so no classifier or gate."""
+        check_is_fitted(self)
+        probabilities = self._reader.columns.by_class(self.classes_)
+        save_model(for_commands(self._model, probabilities, self._group_columns), path)
+
+    def _settings(self, columns: Columns, classifier: Any) -> Settings:
+        for name, given in ("classifier", classifier), ("gate", self.gate):
+            if given is not None and (isinstance(given, type) or not hasattr(given, "get_params")):
+                raise ValueError(f"{name} must be an instance of an estimator, not {given!r}")
+        if self.joint and self.classifier is not None:
+            raise ValueError(
+                "joint=True trains its own logistic classifier, so classifier must be None"
+            )
+        if self._reads_features(columns) and not columns.features:
+            raise ValueError(
+                "the classifier or gate has no columns: name the columns of votes in experts"
+            )
+        random_state = 0 if self.random_state is None else self.random_state
+        return Settings(
+            classifier=classifier,
+            gate=self.gate,
+            joint=self.joint,
+            fairness=self.fairness,
+            budget=self.budget,
+            costs=by_expert(self.costs, columns.experts, "costs", 0),
+            dropout=self.dropout,
+            error_costs=self.error_costs,
+            max_gap=self.max_gap,
+            use_group=self.use_group,
+            seed=(
+                int(random_state)
+                if isinstance(random_state, (int, np.integer))
+                else int(check_random_state(random_state).randint(2**31 - 1))
+            ),
+        )
+
+    def _reads_features(self, columns: Columns) -> bool:
+        learns = self.classifier is not None and not columns.probabilities
+        return learns or self.joint or self.gate is not None
+
+    def _cases(self, X: Any, sensitive_features: Any = None, with_votes: bool = True) -> Cases:
+        check_is_fitted(self)
+        table = self._reader.columns.align(as_table(X), type(self).__name__)
+        return self._reader.cases(table, self._model, sensitive_features, with_votes)
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.target_tags.required = False
+        tags.input_tags.allow_nan = self.classifier is None and self.gate is None and not self.joint
+        return tags
+
+
+def _names_columns(classifier: Any) -> bool:
+    kinds = str, int, np.integer, slice, list, tuple, range, np.ndarray, pd.Index
+    return isinstance(classifier, kinds)
+
+
+def _index(X: Any, n_cases: int) -> pd.Index:
+    return X.index if isinstance(X, pd.DataFrame) else pd.RangeIndex(n_cases)

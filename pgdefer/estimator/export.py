@@ -1,0 +1,47 @@
+"""An estimator's model as the commands need it: with text for names, and no code."""
+
+from dataclasses import replace
+from typing import Any
+
+from ..model.learners.group_proxy import Hinter
+from ..model.learners.trained import Learners
+from ..model.model import Model
+
+
+def for_commands(model: Model, probabilities: list[Any], group_columns: list[str]) -> Model:
+    """``probabilities`` names the classifier's columns, by class."""
+    learners, reading = model.learners, dict[str, Any]()
+    if learners.classifier is not None or learners.gate is not None:
+        raise ValueError(
+            "a model file holds no code, so only an estimator with no gate, and with no "
+            "classifier or columns for one, can be saved: pickle this one"
+        )
+    if probabilities:
+        reading["classifier_column"] = [str(name) for name in probabilities]
+    if (hinter := learners.hinter) is not None:
+        if len(hinter.texts) > 1:
+            raise ValueError("a model file reads one column of text: pickle this estimator")
+        learners = Learners(hinter.featurizer, hinter=Hinter(hinter.linear))
+        if hinter.texts:
+            reading["text"] = hinter.texts[0]
+    if model.uses_group:
+        if not group_columns:
+            raise ValueError(
+                "the commands find each case's group by its column, so fit with "
+                "sensitive_features as a named Series or a DataFrame"
+            )
+        reading["group"] = group_columns
+    return replace(
+        model,
+        classes=[_as_text(name) for name in model.classes],
+        experts=[str(name) for name in model.experts],
+        groups=[_as_text(name) for name in model.groups],
+        learners=learners,
+        reading=reading,
+    )
+
+
+def _as_text(label: Any) -> str:
+    if isinstance(label, tuple):
+        return " & ".join(map(_as_text, label))
+    return str(int(label) if isinstance(label, float) and label.is_integer() else label)

@@ -1,0 +1,1 @@
+"""The one fit and scorer behind the estimator and the commands."""

@@ -1,0 +1,1 @@
+"""What the votes and the gold say of each expert."""

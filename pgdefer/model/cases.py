@@ -1,0 +1,98 @@
+"""The cases that a model is fitted on or applied to, from whichever front they come."""
+
+from dataclasses import dataclass, fields, replace
+from typing import Any
+
+import numpy as np
+
+from ..core.checks import Flags, Floats, Indices
+from ..core.votes import Votes
+from .folds import linked
+from .learners.featurizer import hashed_grams, tidy
+
+NO_GOLD = -1
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Cases:
+    """Whatever is absent is None.
+
+    Attributes
+    ----------
+    votes, experts : the votes, and a name for each of their columns
+    labels : (n,) classes, or `NO_GOLD`
+    classifier : (n, C) probabilities that came with the cases
+    membership : (n, regions) from a gate, once a model has read the cases
+    hints : (n, groups) what the features say of the group, likewise
+    features, grams : what a classifier or gate reads: a table, and the counts from a text
+    groups : (n,) the protected attribute
+    weights : (n,) sample weights
+    units : (n,) numbers that are equal for cases that must share a fold
+    """
+
+    votes: Votes
+    experts: list[Any]
+    labels: Any = None
+    classifier: Floats | None = None
+    membership: Any = None
+    hints: Floats | None = None
+    features: Any = None
+    grams: Any = None
+    groups: Any = None
+    weights: Floats | None = None
+    units: Indices | None = None
+
+    @classmethod
+    def of(cls, table: Any) -> "Cases":
+        """From a `tables.Table`."""
+        text = None if table.text is None else tidy(table.text)
+        units = None
+        if table.labels is not None:
+            units = linked(len(table.ids), named=[table.ids, table.units], texts=[text])
+        return cls(
+            votes=table.votes,
+            experts=table.experts,
+            labels=table.labels,
+            classifier=table.classifier,
+            features=table.features,
+            grams=None if text is None else hashed_grams(text),
+            groups=table.groups,
+            weights=table.weights,
+            units=units,
+        )
+
+    def __len__(self) -> int:
+        return len(self.votes)
+
+    @property
+    def n_classes(self) -> int:
+        return self.votes.n_classes
+
+    @property
+    def has_gold(self) -> Flags:
+        return self.labels != NO_GOLD
+
+    @property
+    def has_features(self) -> bool:
+        return self.grams is not None or self.features is not None
+
+    @property
+    def counts(self) -> Floats:
+        """The weights, scaled to sum to the number of equal cases that would say as much."""
+        if self.weights is None:
+            return np.ones(len(self))
+        weights = self.weights / self.weights.max()
+        return weights * (weights.sum() / (weights @ weights))
+
+    def take(self, rows: Indices) -> "Cases":
+        taken: dict[str, Any] = {
+            field.name: rows_of(values, rows)
+            for field in fields(self)[2:]
+            if (values := getattr(self, field.name)) is not None
+        }
+        return replace(self, votes=self.votes.take(rows), **taken)
+
+
+def rows_of(table: Any, rows: Indices) -> Any:
+    """Of an array, a scipy matrix, or anything from pandas."""
+    return table.iloc[rows] if hasattr(table, "iloc") else table[rows]

@@ -1,0 +1,134 @@
+"""`max_gap`: a fitted model's decisions, under a bound on the gaps in error rates."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import cache
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from ..core.blas import one_blas_thread
+from ..core.checks import Flags, Floats, Indices
+from ..core.votes import Votes
+from ..fairness.any_votes import Rehearsal, Scored
+from ..fairness.equal_rates import FEWEST_CASES, RuleFit, as_bounds
+from ..fairness.group_model import ballots_of
+from ..fairness.groups import encode
+from ..fairness.rule import check_size
+from ..joint.linear import softmax
+from .annotators.missingness import NOT_A_FLAGGER
+from .cases import Cases
+from .model import Model
+from .weights.deferrer import Evidence
+
+if TYPE_CHECKING:
+    from .fitting import Fit
+    from .settings import Settings
+
+# An expert's evidence in a fold may exceed that on all the cases by this factor.
+_HEADROOM = 4
+
+
+def bounded_groups(cases: Cases) -> tuple[Indices, list[Any]]:
+    """Group numbers, and the names of the groups with enough gold. The rest share a last number."""
+    codes, names = encode(cases.groups, len(cases))
+    large = np.bincount(codes[cases.has_gold], minlength=len(names)) >= FEWEST_CASES
+    if large.sum() < 2:
+        raise ValueError(f"max_gap needs two groups that each have {FEWEST_CASES} true labels")
+    check_size(cases.n_classes, int(large.sum()) + (not large.all()), len(cases))
+    codes = np.where(large, np.cumsum(large) - 1, large.sum())[codes]
+    return codes, [name for name, kept in zip(names, large, strict=True) if kept]
+
+
+@one_blas_thread()
+def equalised(
+    fit: "Fit", settings: "Settings", max_gaps: Sequence[Any]
+) -> list[tuple[Model, RuleFit]]:
+    """For each bound, the model with a rule for it, and that rule's fit. See its ``refusal``."""
+    prepared, model, cases = fit.prepared, fit.model, fit.prepared.cases
+    groups, names = bounded_groups(cases)
+    rows = np.flatnonzero(cases.has_gold)
+    gold = cases.votes.take(rows)
+    (case, expert, vote), answer = gold.triples(), ballots_of(gold)[2]
+    # Flaggers see every case, so their votes are never thinned, nor counted as in hand.
+    asked = model.scorer.silent_answers[expert] == NOT_A_FLAGGER
+    ballots = case[asked], expert[asked], answer[asked]
+    hints = None if prepared.hints is None else prepared.hints[rows]
+    finished = cache(lambda: model.read(cases.take(rows)))
+    read = {"classifier": prepared.classifier, "membership": prepared.gate}
+    bare = replace(cases, **read, features=None, grams=None).take(rows)
+    unasked = model.unasked(bare)
+
+    def score(kept: Flags, held_out: bool) -> Scored:
+        cast = ~asked
+        cast[asked] = kept
+        shape = rows.size, len(cases.experts)
+        votes = Votes.from_triples(
+            case[cast], expert[cast], vote[cast], shape, n_classes=cases.n_classes, layout="sparse"
+        )
+        if not held_out:
+            new = replace(finished(), votes=votes)
+            return model.scored(new, model.class_probabilities(new))
+        early = model.early_votes(replace(bare, votes=votes))
+        now, before = (held_out_probabilities(fit, each, rows) for each in (votes, early))
+        own = ballots[0][kept], ballots[1][kept], ballots[2][kept]
+        return Scored(now, own, unasked, before, hints)
+
+    rehearsal = Rehearsal(
+        score=score,
+        ballots=ballots,
+        strengths=model.scorer.headcount.strengths,
+        labels=cases.labels[rows],
+        groups=groups[rows],
+        n_groups=len(names) + 1 if settings.use_group else groups.max() + 1,
+        weights=cases.counts[rows],
+        folds=prepared.counting.folds[rows],
+        error_costs=model.error_costs,
+        use_group=settings.use_group,
+        seed=settings.seed,
+    )
+    found = rehearsal.fit([as_bounds(max_gap, model.classes) for max_gap in max_gaps])
+    return [(replace(model, rule=rule, groups=names), fitted) for rule, fitted in found]
+
+
+def held_out_probabilities(fit: "Fit", votes: Votes, rows: Indices) -> Floats:
+    """Of these training cases under ``votes``, by records and learners that have not seen them."""
+    prepared, scorer = fit.prepared, fit.model.scorer
+    reach = _HEADROOM * Evidence.of(prepared.consensus).reach
+    folds, logits = prepared.counting.folds[rows], np.empty((rows.size, votes.n_classes))
+    opinion_weights = None if scorer.opinion_weights is None else scorer.opinion_weights / _HEADROOM
+    for fold in np.unique(folds):
+        table = (
+            prepared.consensus.fold_evidence[fold] / np.where(reach, reach, np.inf)[:, None, None]
+        )
+        others = replace(
+            scorer,
+            evidence=np.minimum(table.swapaxes(1, 2), 1)[None],
+            scale=_HEADROOM * scorer.scale,
+            opinion_weights=opinion_weights,
+        )
+        own = np.flatnonzero(folds == fold)
+        seated, said, _ = others.seat(votes.take(own), np.arange(votes.shape[1]))
+        read = (None if a is None else a[rows[own]] for a in (prepared.classifier, prepared.gate))
+        logits[own] = seated.logits(said, *read)
+    return softmax(logits)
+
+
+def bound_notes(model: Model, fitted: RuleFit, cases: Cases) -> list[str]:
+    """Sentences on where the bound is not promised."""
+    assert model.rule is not None
+    notes, levels = [], model.rule.levels
+    codes, names = encode(cases.groups, len(cases))
+    cells = (cases.labels * len(names) + codes)[cases.has_gold]
+    sizes = np.bincount(cells, minlength=cases.n_classes * len(names)).reshape(-1, len(names))
+    if len(few := np.argwhere((sizes < FEWEST_CASES) & (fitted.bounds < 1)[:, None])):
+        notes.append(
+            f"{len(few)} rate(s), such as that of {model.classes[few[0, 0]]!r} in the group "
+            f"{names[few[0, 1]]!r}, have under {FEWEST_CASES} cases, and are not bounded."
+        )
+    if counts := sorted({level.least.votes for level in levels if not level.met}):
+        notes.append(
+            f"For some cases with {' or '.join(map(str, counts))} vote(s) in hand, only useless "
+            "decisions meet max_gap. They are decided without it, and predict counts them."
+        )
+    return notes

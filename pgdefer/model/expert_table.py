@@ -1,0 +1,70 @@
+"""A table of the experts: their weights, and their records with counts and intervals."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ..core.checks import Floats, sums_by
+from ..fairness.groups import encode
+from .annotators.missingness import NOT_A_FLAGGER
+from .fitting import Fit
+
+# Past this many classes or groups, their columns are left out.
+MOST_COLUMNS = 100
+_Z = 1.959964
+
+
+def expert_table(fit: Fit) -> pd.DataFrame:
+    """docs/estimator.md describes the columns. Counts are of cases, whatever their weights."""
+    model, cases, gate = fit.model, fit.prepared.cases, fit.prepared.gate
+    m, n_classes = len(model.experts), len(model.classes)
+    masses = np.ones(1) if gate is None else np.asarray(gate.mean(axis=0)).ravel()
+    evidence = np.einsum("r,rjvc->jvc", masses, model.scorer.lone_evidence())[:-1]
+    shares, tables = fit.prepared.consensus.shares, fit.prepared.consensus.tables[:-1]
+    by_answer = np.ptp(evidence, axis=2)
+    table: dict[str, Any] = {"weight": np.einsum("c,jcv,jv->j", shares, tables, by_answer)}
+    if n_classes == 2:
+        table["weight_no"], table["weight_yes"] = by_answer.T
+        table["flipped"] = tables[:, 1, 1] < tables[:, 0, 1] - 1e-9
+
+    case, expert, vote = cases.votes.triples()
+    silent = model.scorer.silent_answers
+    cast = (silent[expert] == NOT_A_FLAGGER) | (vote != silent[expert])
+    table["votes"] = np.bincount(expert[cast], minlength=m)
+    gold = cases.has_gold[case]
+    case, expert, vote, label = case[gold], expert[gold], vote[gold], cases.labels[case[gold]]
+    wrong = np.abs(vote - label) if n_classes == 2 else 1.0 * (vote != label)
+
+    def rates(kind: Any, n_kinds: int) -> tuple[Floats, Floats, Floats]:
+        """Errors, votes and their ratio, each (kinds, experts)."""
+        errors, seen = (
+            sums_by(kind * m + expert, values, n_kinds * m).reshape(n_kinds, m)
+            for values in (wrong, np.ones(wrong.size))
+        )
+        return errors, seen.astype(int), errors / np.where(seen > 0, seen, np.nan)
+
+    [errors], [seen], [rate] = rates(0, 1)
+    table |= {"gold_votes": seen, "errors": errors, "error_rate": rate}
+    table["error_low"], table["error_high"] = _wilson(rate, np.maximum(seen, 1))
+    table["estimated_error"] = 1 - np.einsum("c,jcc->j", shares, tables)
+    if n_classes <= MOST_COLUMNS:
+        errors, seen, rate = rates(label, n_classes)
+        if n_classes == 2:
+            table["false_positive_rate"], table["false_negative_rate"] = rate
+        for c, name in enumerate(model.classes):
+            table[f"gold_votes[class {name}]"], table[f"errors[class {name}]"] = seen[c], errors[c]
+    if cases.groups is not None:
+        codes, names = encode(cases.groups, len(cases))
+        if len(names) <= MOST_COLUMNS:
+            by_group = rates(codes[case], len(names))[2]
+            table |= {f"error_rate[{name}]": by_group[g] for g, name in enumerate(names)}
+    return pd.DataFrame(table, pd.Index(model.experts, name="expert", tupleize_cols=False))
+
+
+def _wilson(rate: Floats, seen: Floats) -> tuple[Floats, Floats]:
+    """The 95% interval."""
+    centre = rate + _Z**2 / (2 * seen)
+    half = _Z * np.sqrt(rate * (1 - rate) / seen + (_Z / (2 * seen)) ** 2)
+    low, high = np.clip([centre - half, centre + half] / (1 + _Z**2 / seen), 0, 1)
+    return low, high

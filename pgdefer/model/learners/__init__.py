@@ -1,0 +1,1 @@
+"""The classifier and the gate, which read a case's text and features."""

@@ -1,0 +1,141 @@
+"""The models that pgdefer brings along, as scikit-learn estimators."""
+
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.linear_model import LogisticRegression
+from sklearn.utils.validation import check_is_fitted
+
+from ... import joint
+from ...core.blas import one_blas_thread
+from ...core.checks import Floats
+from ...core.problem import Problem
+from ...joint.linear import Linear, as_features, standardised
+
+# The spread of a normal prior on the coefficients of a `Featurizer`'s columns.
+FEATURIZER_PRIOR = 10**0.5
+# Among this many counts, grams that barely differ between the classes are left out, for speed.
+_WORTH_PRUNING, _FAINTEST_RATIO, _BY_CHANCE = 10**6, 0.3, 3.0
+# A gate on more features than this learns on their leading directions, which is far quicker and
+# overfits less.
+_WIDEST_GATE, _DIRECTIONS, _ENOUGH_ROWS = 300, 20, 4000
+_DIRECTIONS_PRECISION = 0.3
+
+
+def given_problem(model: Any, problem: Problem | None) -> Problem:
+    if problem is None:
+        raise ValueError(
+            f"a {type(model).__name__} learns from votes: pass it to DeferralClassifier, or give "
+            "fit problem=pgdefer.Problem(votes, y)"
+        )
+    return problem
+
+
+class _LinearModel(BaseEstimator):
+    linear_: Linear
+
+    def predict_proba(self, X: Any) -> Floats:
+        check_is_fitted(self)
+        return self.linear_.by_class(X)
+
+
+class TextLogistic(ClassifierMixin, _LinearModel):
+    """Logistic regression on a `Featurizer`'s columns, of which the first are grams.
+
+    A gram is penalised less the more the classes differ in it: it is scaled by its naive Bayes
+    log-count ratio (Wang and Manning, 2012), and the scaling is folded into the coefficients.
+    """
+
+    def __init__(self, n_grams: int) -> None:
+        self.n_grams = n_grams
+
+    def fit(self, X: Any, y: np.ndarray) -> "TextLogistic":
+        self.classes_, labels = np.unique(y, return_inverse=True)
+        scales, n_grams = np.full(X.shape[1], FEATURIZER_PRIOR), self.n_grams
+        if n_grams:
+            by_class = [X[labels == c].indices for c in range(self.classes_.size)]
+            counts = 1 + np.array(
+                [np.bincount(seen, minlength=n_grams)[:n_grams] for seen in by_class]
+            )
+            ratios = np.ptp(np.log(counts / counts.sum(axis=1, keepdims=True)), axis=0)
+            if X.nnz > _WORTH_PRUNING:
+                seen = counts.sum(axis=0) - len(counts)
+                ratios *= (ratios > _FAINTEST_RATIO) & (ratios**2 * seen > _BY_CHANCE)
+            scales[:n_grams] *= ratios
+        kept = np.flatnonzero(scales) if scales.any() else np.arange(1)
+        scaled = X[:, kept]
+        scaled.data *= scales[kept].take(scaled.indices)
+        if scaled.nnz > 0.3 * np.prod(scaled.shape):
+            scaled = scaled.toarray()
+        with one_blas_thread():
+            model = LogisticRegression(max_iter=2000, tol=3e-4).fit(scaled, labels)
+        coefficients = np.zeros((X.shape[1], len(model.coef_)))
+        coefficients[kept] = model.coef_.T * scales[kept, None]
+        self.linear_ = Linear(coefficients, model.intercept_)
+        return self
+
+
+class JointLogistic(ClassifierMixin, _LinearModel):
+    """A logistic classifier that is trained together with the deferrer.
+
+    ``prior`` is the spread of a normal prior on each coefficient. Dense features are standardised.
+    """
+
+    def __init__(self, prior: float = 1.0) -> None:
+        self.prior = prior
+
+    def fit(self, X: Any, y: np.ndarray, problem: Problem, **fairness: Any) -> "JointLogistic":
+        features, mean, spread = standardised(as_features(X, len(y)))
+        ridge = 1 / (self.prior**2 * len(y))
+        found = joint.fit_joint(problem, features, classifier_ridge=ridge, **fairness).classifier
+        assert found is not None
+        self.linear_ = found.unstandardised(mean, spread)
+        return self
+
+
+class SoftmaxGate(_LinearModel):
+    """A gate that is learnt with the deferrer, and finds who is good at which cases.
+
+    It reads numbers, so put it at the end of a pipeline for text or categories. Of more than 300
+    features, it uses the 20 leading singular directions.
+
+    Parameters
+    ----------
+    n_regions : int, optional
+        By default one per expert, up to 12.
+    random_state : int, optional
+    """
+
+    def __init__(self, n_regions: int | None = None, random_state: int | None = None) -> None:
+        self.n_regions = n_regions
+        self.random_state = random_state
+
+    def fit(self, X: Any, y: Any = None, problem: Problem | None = None) -> "SoftmaxGate":
+        """``problem`` holds the cases' votes and labels. `DeferralClassifier` supplies it."""
+        problem = given_problem(self, problem)
+        features = X if sparse.issparse(X) else np.asarray(X)
+        features, seed, basis, ridge = as_features(features), self.random_state or 0, None, None
+        if min(features.shape) > _WIDEST_GATE:
+            basis = _leading_directions(features, _DIRECTIONS, seed)
+            features, ridge = features @ basis, _DIRECTIONS_PRECISION / features.shape[0]
+        found = joint.fit_gate(problem, features, self.n_regions, rng=seed, gate_ridge=ridge).gate
+        assert found is not None
+        if basis is not None:
+            found = Linear(basis @ found.coefficients, found.intercepts)
+        self.linear_ = found
+        return self
+
+
+def _leading_directions(features: Any, count: int, seed: int) -> Floats:
+    """(features, count): about the leading right singular vectors, from some of the rows."""
+    rows = features[:: features.shape[0] // _ENOUGH_ROWS + 1]
+    sketch = np.random.default_rng(seed).standard_normal((rows.shape[0], count + 10))
+    # Only the cases' side is ever made orthogonal: the grams' side is many times as long.
+    for _ in range(2):
+        sketch = np.linalg.qr(rows @ (rows.T @ sketch))[0]
+    wide = rows.T @ sketch
+    sizes, turns = np.linalg.eigh(wide.T @ wide)
+    kept = np.flatnonzero(sizes > 1e-9 * sizes[-1])[-count:]
+    return wide @ (turns[:, kept] / np.sqrt(sizes[kept]))

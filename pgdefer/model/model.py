@@ -1,0 +1,194 @@
+"""A fitted model: what the estimator holds, and what a model file holds."""
+
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ..core.checks import Floats, Indices, fold
+from ..core.votes import Votes
+from ..fairness.any_votes import GapRule, Scored, ranks
+from ..fairness.group_model import ballots_of
+from ..joint.linear import softmax
+from .annotators.missingness import NOT_A_FLAGGER
+from .cases import Cases
+from .decision import cheapest
+from .learners.trained import Learners
+from .scorer import Scorer
+
+NEWCOMER = -1
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Model:
+    """Arrays with a row per expert have one more, the last, for any newcomer.
+
+    Attributes
+    ----------
+    classes, experts : their names
+    records : (gate regions, experts + 1, C, C), the chance of each answer in each class
+    counts : (experts, C, C), the votes behind the records
+    overlap : k votes on a case say as much as k / (1 + (k - 1) overlap) independent ones
+    families : (experts,), numbers that near-copies share
+    error_costs : (C, C), indexed [true class, decision]
+    budget : the most questions per case, unless `route` is told otherwise
+    gap : the certificate of the weights, or None if no gold was there to fit them
+    rule, groups : the rule that keeps decisions to ``max_gap``, and the names of its groups
+    reading : how `tables.read_table` reads new cases
+    anonymous : the experts who stand for votes with no worker, and cannot be asked
+    positive_known : whether, of two classes, the second is known to be the one that is flagged
+    """
+
+    classes: list[Any]
+    experts: list[Any]
+    learners: Learners
+    scorer: Scorer
+    records: Floats
+    counts: Floats
+    overlap: float
+    families: Indices
+    error_costs: Floats
+    budget: int | None
+    gap: float | None
+    rule: GapRule | None = None
+    groups: list[Any] = field(default_factory=list)
+    reading: dict[str, Any] = field(default_factory=dict)
+    anonymous: list[Any] = field(default_factory=list)
+    positive_known: bool = True
+
+    def table_options(self) -> dict[str, Any]:
+        """The arguments with which `tables.read_table` reads new cases for this model."""
+        options = {"classes": self.classes, "known_experts": self.experts, "need_labels": False}
+        if (featurizer := self.learners.featurizer) is not None:
+            options["features"] = [*featurizer.numeric, *featurizer.categories] or None
+            options["categorical"] = list(featurizer.categories)
+        return self.reading | options
+
+    def probabilities(self, table: Any) -> Floats:
+        """For a `tables.Table`: (n, C), or with two classes (n,) for ``classes[1]``."""
+        found = self.class_probabilities(Cases.of(table))
+        return found[:, 1] if len(self.classes) == 2 else found
+
+    def read(self, cases: Cases) -> Cases:
+        """The cases with the classifier and the gate applied, to save doing that in every call."""
+        return self.learners.read(cases, np.array(self.classes, object))
+
+    def class_probabilities(self, cases: Cases) -> Floats:
+        """(n, C). Every vote in hand counts."""
+        cases = self.read(cases)
+        scorer, votes, _ = self.scorer.seat(cases.votes, self.places(cases.experts))
+        return softmax(scorer.logits(votes, cases.classifier, cases.membership))
+
+    def unasked(self, cases: Cases) -> Floats:
+        """The probabilities before any vote."""
+        return self.class_probabilities(replace(cases, votes=self.no_votes(len(cases)), experts=[]))
+
+    def decide(self, cases: Cases) -> tuple[Indices, Floats]:
+        """Each case's decision, and its probabilities."""
+        cases = self.read(cases)
+        probabilities = self.class_probabilities(cases)
+        if self.rule is None:
+            return cheapest(probabilities, self.error_costs), probabilities
+        return self.rule.decide(self.scored(cases, probabilities)), probabilities
+
+    def case_costs(self, cases: Cases, probabilities: Floats) -> Floats:
+        """The error costs under which `decide` is cheapest: (C, C), or with a rule (n, C, C)."""
+        if self.rule is None:
+            return self.error_costs
+        return self.rule.costs(self.scored(self.read(cases), probabilities))
+
+    def unbounded(self, cases: Cases) -> list[str]:
+        """Sentences on the cases that ``max_gap`` does not cover."""
+        if self.rule is None:
+            return []
+        notes = []
+        if not all(level.met for level in self.rule.levels):
+            seen = self.scored(self.read(cases), np.empty((len(cases), 0)))
+            if few := np.count_nonzero(~self.rule.covers(seen)):
+                notes.append(
+                    f"{few:,} case(s) have too few votes for max_gap, and are decided without it."
+                )
+        groups = self._group_numbers(cases.groups) if self.uses_group else None
+        if groups is not None and (new := cases.groups[groups == len(self.groups)]).size:
+            notes.append(
+                f"{new.size:,} case(s) are of groups, such as {new[0]!r}, that the fit saw too "
+                "little of for max_gap to cover them."
+            )
+        return notes
+
+    def scored(self, cases: Cases, probabilities: Floats) -> Scored:
+        case, expert, vote = ballots_of(cases.votes)
+        place = self.places(cases.experts)[expert] % (len(self.experts) + 1)
+        asked = self.scorer.silent_answers[place] == NOT_A_FLAGGER
+        ballots = case[asked], place[asked], vote[asked]
+        groups = self._group_numbers(cases.groups) if self.uses_group else None
+        early = self.class_probabilities(replace(cases, votes=self.early_votes(cases)))
+        return Scored(probabilities, ballots, self.unasked(cases), early, cases.hints, groups)
+
+    def early_votes(self, cases: Cases) -> Votes:
+        """The stronger half of each case's votes, which routing would ask first, and flaggers'."""
+        case, expert, vote = cases.votes.triples()
+        place = self.places(cases.experts)[expert]
+        kept = self.scorer.silent_answers[place] != NOT_A_FLAGGER
+        asked, strength = case[~kept], self.scorer.headcount.strengths[place[~kept]]
+        kept[~kept] = ranks(asked, strength) < np.bincount(asked)[asked] // 2
+        triples, n_classes = (case[kept], expert[kept], vote[kept]), len(self.classes)
+        return Votes.from_triples(*triples, cases.votes.shape, n_classes=n_classes, layout="sparse")
+
+    @property
+    def uses_group(self) -> bool:
+        return self.rule is not None and self.rule.records is None
+
+    def _group_numbers(self, groups: Any) -> Indices:
+        """A name that differs only in case or spacing is the same group."""
+        if groups is None:
+            raise ValueError("this model uses each case's group: give sensitive_features")
+        known = {fold(name): g for g, name in enumerate(self.groups)}
+        known |= {name: g for g, name in enumerate(self.groups)}
+        codes, names = pd.factorize(groups)
+        numbers = [known.get(name, known.get(fold(name), len(self.groups))) for name in names]
+        return np.array(numbers, np.intp)[codes]
+
+    def explain(self, cases: Cases, decisions: Indices) -> pd.DataFrame:
+        """Rows that add up to each case's log-odds of its decision against the next likeliest.
+
+        The columns are case, source ("base rate", "classifier" or "vote"), expert, vote, decision,
+        against and log_odds.
+        """
+        cases, n = self.read(cases), len(cases)
+        scorer, votes, places = self.scorer.seat(cases.votes, self.places(cases.experts))
+        logits, every = scorer.logits(votes, cases.classifier, cases.membership), np.arange(n)
+        is_decision = np.arange(len(self.classes)) == decisions[:, None]
+        against = np.where(is_decision, -np.inf, logits).argmax(axis=1)
+        base = scorer.base_logits(scorer.headcount.of(votes))
+        total, prior = (a[every, decisions] - a[every, against] for a in (logits, base))
+        case, expert, vote = votes.triples()
+        added = scorer.vote_logits(votes, cases.membership, decisions, against)
+
+        classes = pd.Index(self.classes, dtype=object)
+        names = [*cases.experts, *(self.experts[j] for j in places[len(cases.experts) :])]
+        said = np.where(vote % 1 == 0, classes[vote.astype(int)], vote.astype(object))
+        said[vote == scorer.silent_answers[expert]] = None
+        parts = [pd.DataFrame({"case": every, "source": "base rate", "log_odds": prior})]
+        if scorer.opinion is not None:
+            rest = total - prior - np.bincount(case, added, n)
+            parts.append(pd.DataFrame({"case": every, "source": "classifier", "log_odds": rest}))
+        voter = pd.Index(names, dtype=object, tupleize_cols=False)[expert]
+        columns = {"source": "vote", "expert": voter, "vote": said, "log_odds": added}
+        rows = pd.concat([*parts, pd.DataFrame({"case": case, **columns})])
+        rows = rows.sort_values("case", kind="stable", ignore_index=True)
+        rows["decision"], rows["against"] = (classes[a[rows.case]] for a in (decisions, against))
+        return rows[["case", "source", "expert", "vote", "decision", "against", "log_odds"]]
+
+    def places(self, experts: list[Any]) -> Indices:
+        """Where each name is among the model's experts, or `NEWCOMER`."""
+        return np.array([self._place_of.get(name, NEWCOMER) for name in experts], np.intp)
+
+    @cached_property
+    def _place_of(self) -> dict[Any, int]:
+        return {name: place for place, name in enumerate(self.experts)}
+
+    def no_votes(self, n_cases: int) -> Votes:
+        return Votes.from_triples([], [], [], (n_cases, 0), n_classes=len(self.classes))

@@ -1,0 +1,102 @@
+"""Whom a model asks about which case, given the answers so far."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from ..committees import Committee, plan_questions
+from ..core import checks
+from ..core.checks import Flags, Indices
+from .annotators.missingness import NOT_A_FLAGGER
+from .cases import Cases
+from .model import NEWCOMER, Model
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Staff:
+    """Who is on duty. ``available`` is as for `Committee.of`; the rest are per expert."""
+
+    experts: list[Any]
+    available: Any
+    capacity: Any = None
+    costs: Any = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Limits:
+    """``total`` is for this call, and ``budget`` for each case over all rounds.
+
+    An expert with fewer than ``trials`` votes on record gets enough questions to reach that many.
+    """
+
+    total: int | None = None
+    budget: int | None = None
+    price: float | None = None
+    trials: int = 0
+
+
+def route(
+    model: Model,
+    cases: Cases,
+    staff: Staff,
+    limits: Limits,
+    unanswered: tuple[Indices, Indices] | None = None,
+) -> Any:
+    """The `committees.Plan` of questions, whose experts are positions in ``staff.experts``.
+
+    The cases' votes are the answers so far. ``unanswered`` holds further (case, expert) pairs, by
+    the cases' own experts, that were asked and must not be asked again.
+    """
+    cases, n, n_staff = model.read(cases), len(cases), len(staff.experts)
+    # Those who have answered and are now off duty follow the staff, as their answers still count
+    # toward a case's budget.
+    seats = {
+        name: seat for seat, name in enumerate(dict.fromkeys([*staff.experts, *cases.experts]))
+    }
+    places = model.places(list(seats))
+    case, expert, _ = cases.votes.triples()
+    if unanswered is not None:
+        case, expert = np.append(case, unanswered[0]), np.append(expert, unanswered[1])
+    seat = np.array([seats[name] for name in cases.experts], np.intp)[expert]
+    asked = Committee(
+        *np.divmod(np.unique(case * len(seats) + seat), len(seats) or 1), (n, len(seats))
+    )
+
+    def for_everyone(values: Any, name: str, default: float, high: float) -> Any:
+        values = checks.as_per_expert(default if values is None else values, name, n_staff, high)
+        return np.pad(values, (0, len(seats) - n_staff), constant_values=default)
+
+    capacity = for_everyone(staff.capacity, "capacity", np.inf, np.inf)
+    capacity[(np.arange(len(seats)) >= n_staff) | ~_can_be_asked(model)[places]] = 0
+    available = staff.available
+    if not np.isscalar(available):
+        pairs = Committee.of(available, n_staff)
+        available = Committee(pairs.case, pairs.expert, (pairs.shape[0], len(seats)))
+    on_record = np.append(model.counts.sum(axis=(1, 2)), 0)[places] + asked.load
+    owed = np.ceil(checks.as_count(limits.trials, "trials") - on_record - 1e-6).clip(0)
+    probabilities, families = model.class_probabilities(cases), np.append(model.families, 0)
+    return plan_questions(
+        probabilities,
+        model.records[:, places],
+        available,
+        cases.membership,
+        asked=asked,
+        total=limits.total,
+        budget=model.budget if limits.budget is None else limits.budget,
+        price=limits.price,
+        costs=None if staff.costs is None else for_everyone(staff.costs, "costs", 1, 1e100),
+        capacity=capacity,
+        error_costs=model.case_costs(cases, probabilities),
+        overlap=model.overlap,
+        families=np.where(places == NEWCOMER, -1 - np.arange(places.size), families[places]),
+        trials=owed if owed.any() else None,
+    )
+
+
+def _can_be_asked(model: Model) -> Flags:
+    """Not those whose vote has no weight, nor flaggers, who see every case unasked."""
+    scorer = model.scorer
+    can = scorer.lone_evidence().any(axis=(0, 2, 3)) & (scorer.silent_answers == NOT_A_FLAGGER)
+    can[model.places(model.anonymous)] = False
+    return can

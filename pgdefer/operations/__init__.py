@@ -1,0 +1,1 @@
+"""Running a queue: the replay of routing, promises, sampling and monitoring."""

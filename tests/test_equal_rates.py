@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 from scipy.special import softmax
 
-from pgdefer.fairness.any_votes import Rehearsal, Scored, ranks
 from pgdefer.fairness.equal_rates import UnreachableGapError, as_bounds, fit_rule, trade_off
+from pgdefer.fairness.equal_rates.stratified import Rehearsal, Scored, ranks
 
 
 def world(n, n_classes=2, n_groups=2, seed=0, lean=0.8, blur=0.0, step=None):

@@ -9,9 +9,9 @@ from hypothesis import strategies as st
 
 import pgdefer
 from pgdefer import Problem, balanced, solve, solve_minimax
-from pgdefer.fairness import multipliers
 from pgdefer.fairness.groups import Groups
-from pgdefer.fairness.interior import InteriorPoint
+from pgdefer.fairness.minimax import multipliers
+from pgdefer.fairness.minimax.interior import InteriorPoint
 from pgdefer.testing import problem_arguments
 from tests.awkward import awkward_arguments
 from tests.oracles import Formulas, cvxpy_optimum

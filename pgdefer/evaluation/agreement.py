@@ -3,7 +3,7 @@
 import numpy as np
 
 from ..core.checks import Floats, Indices
-from ..fairness.group_model import Ballots
+from ..fairness.equal_rates.group_model import Ballots
 from .intervals import Cells, Estimate
 
 

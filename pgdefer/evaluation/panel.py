@@ -3,7 +3,7 @@
 import numpy as np
 
 from ..core.checks import Indices
-from ..fairness.group_model import ballots_of
+from ..fairness.equal_rates.group_model import ballots_of
 from ..model.cases import Cases
 from . import agreement, reviewers
 from .findings import Result

@@ -10,11 +10,11 @@ import numpy as np
 from ..core.blas import one_blas_thread
 from ..core.checks import Flags, Floats, Indices
 from ..core.votes import Votes
-from ..fairness.any_votes import Rehearsal, Scored
 from ..fairness.equal_rates import FEWEST_CASES, RuleFit, as_bounds
-from ..fairness.group_model import ballots_of
+from ..fairness.equal_rates.group_model import ballots_of
+from ..fairness.equal_rates.rule import check_size
+from ..fairness.equal_rates.stratified import Rehearsal, Scored
 from ..fairness.groups import encode
-from ..fairness.rule import check_size
 from ..joint.linear import softmax
 from .annotators.missingness import NOT_A_FLAGGER
 from .cases import Cases

@@ -9,8 +9,8 @@ import pandas as pd
 
 from ..core.checks import Floats, Indices, fold
 from ..core.votes import Votes
-from ..fairness.any_votes import GapRule, Scored, ranks
-from ..fairness.group_model import ballots_of
+from ..fairness.equal_rates.group_model import ballots_of
+from ..fairness.equal_rates.stratified import GapRule, Scored, ranks
 from ..joint.linear import softmax
 from .annotators.missingness import NOT_A_FLAGGER
 from .cases import Cases

@@ -4,9 +4,9 @@ from typing import Any
 
 from ...core import checks
 from ...core.checks import Floats
-from ...fairness.any_votes import GapRule, Hand, Level
-from ...fairness.group_model import GroupModel
-from ...fairness.rule import Rule
+from ...fairness.equal_rates.group_model import GroupModel
+from ...fairness.equal_rates.rule import Rule
+from ...fairness.equal_rates.stratified import GapRule, Hand, Level
 
 
 def rule_content(rule: GapRule) -> dict[str, Any]:

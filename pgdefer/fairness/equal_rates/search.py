@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from ..core.checks import Floats, sums_by
+from ...core.checks import Floats, sums_by
 from .programme import TOLERANCE, Point, Programme, ranges
 from .rule import draws
 

@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from ..core import checks
-from ..core.checks import Floats, Indices
+from ...core import checks
+from ...core.checks import Floats, Indices
 
 MAX_RATES = 400  # classes x groups
 _MAX_CELLS = 3 * 10**8  # cases x classes x groups

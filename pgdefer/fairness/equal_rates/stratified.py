@@ -15,9 +15,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..committees.allocation import ranks_of
-from ..core.checks import Flags, Floats, Indices, sums_by
-from .equal_rates import RuleFit, Sample
+from ...committees.allocation import ranks_of
+from ...core.checks import Flags, Floats, Indices, sums_by
+from .fitting import RuleFit, Sample
 from .group_model import Ballots, Clues, GroupModel, count_votes, group_records, vote_evidence
 from .rule import Rule, by_class, check_size, expected_costs, fingerprints
 

@@ -15,9 +15,9 @@ import numpy as np
 from scipy import sparse
 from scipy.optimize import minimize
 
-from ..core import checks
-from ..core.checks import Floats, Indices
-from ..core.votes import Votes
+from ...core import checks
+from ...core.checks import Floats, Indices
+from ...core.votes import Votes
 
 _PRIOR_VOTES = 30
 _ENOUGH_CASES = 1000  # for each class and group

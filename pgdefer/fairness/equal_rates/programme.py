@@ -18,8 +18,8 @@ import numpy as np
 from scipy.linalg import solve_triangular
 from scipy.optimize import lsq_linear
 
-from ..core import checks
-from ..core.checks import Flags, Floats, Indices
+from ...core import checks
+from ...core.checks import Flags, Floats, Indices
 
 TOLERANCE = 1e-4  # on a gap, and on complementary slackness in units of the cheapest error
 

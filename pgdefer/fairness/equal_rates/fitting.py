@@ -7,9 +7,9 @@ from typing import Any
 
 import numpy as np
 
-from ..core import checks
-from ..core.blas import one_blas_thread
-from ..core.checks import Flags, Floats, Indices
+from ...core import checks
+from ...core.blas import one_blas_thread
+from ...core.checks import Flags, Floats, Indices
 from .programme import TOLERANCE, Point, Programme, ranges
 from .rule import Rule, by_class, expected_costs, fingerprints
 from .search import search

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 import pgdefer
 from pgdefer import Problem, balanced, solve, solve_minimax
-from pgdefer.fairness.groups import Groups
+from pgdefer.core.groups import Groups
 from pgdefer.fairness.minimax import multipliers
 from pgdefer.fairness.minimax.interior import InteriorPoint
 from pgdefer.testing import problem_arguments

@@ -8,7 +8,7 @@ from scipy.special import expit, softmax
 import pgdefer
 from pgdefer import Problem
 from pgdefer.committees import best_committee, fit_budget
-from pgdefer.fairness.groups import Groups, SmoothedWorst
+from pgdefer.core.groups import Groups, SmoothedWorst
 from pgdefer.fairness.minimax import solve_fairly
 from pgdefer.joint import ConvexJoint, JointObjective, fit_gate, fit_joint, solve_convex_joint
 from tests.oracles import Formulas

@@ -8,8 +8,8 @@ import pandas as pd
 
 from ..core import checks
 from ..core.checks import Indices
+from ..core.groups import encode
 from ..core.votes import Votes
-from ..fairness.groups import encode
 from ..model.cases import Cases
 from ..model.folds import linked
 from ..model.learners.featurizer import is_prose, tidy

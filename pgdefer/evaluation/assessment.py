@@ -10,9 +10,9 @@ from joblib import Parallel, delayed
 from ..core import checks
 from ..core.blas import one_blas_thread
 from ..core.checks import Floats, Indices
+from ..core.groups import encode
 from ..fairness.equal_rates import as_bounds
 from ..fairness.equal_rates.rule import MAX_RATES
-from ..fairness.groups import encode
 from ..kernels.threads import thread_count
 from ..model.cases import Cases
 from ..model.decision import as_error_costs

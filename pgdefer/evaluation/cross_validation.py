@@ -6,7 +6,7 @@ import numpy as np
 
 from ..core import checks
 from ..core.checks import Indices
-from ..fairness.groups import encode
+from ..core.groups import encode
 from ..model.cases import Cases
 from ..model.folds import stratified_folds
 from . import baselines

@@ -15,8 +15,8 @@ from ..committees import Committee
 from ..committees.deferrer import Deferrer
 from ..core import checks
 from ..core.checks import Indices
+from ..core.groups import encode
 from ..core.problem import Problem
-from ..fairness.groups import encode
 from ..joint import fit_joint
 from ..model.cases import Cases
 from ..model.fitting import weigh

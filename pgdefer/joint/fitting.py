@@ -9,9 +9,9 @@ import numpy as np
 
 from ..core import checks
 from ..core.checks import Floats, Seed
+from ..core.groups import Groups, SmoothedWorst
 from ..core.objective import Point
 from ..core.problem import Problem
-from ..fairness.groups import Groups, SmoothedWorst
 from ..fairness.minimax import FAIRNESS, fair_problem, solve_fairly
 from ..solvers import auto, pgd, starting_point
 from ..solvers.driver import Run, follow

@@ -1,13 +1,13 @@
 """Linear models of the features, for the classifier and the gate."""
 
 from dataclasses import dataclass
-from functools import reduce
 from typing import Any
 
 import numpy as np
 
 from ..core import checks
 from ..core.checks import Floats
+from ..core.softmax import softmax
 
 
 def as_features(features: Any, n_cases: int | None = None) -> Any:
@@ -31,16 +31,6 @@ def standardised(features: Any) -> tuple[Any, Floats, Floats]:
     mean, spread = features.mean(axis=0), features.std(axis=0)
     spread = np.where(spread > 1e-12 * np.abs(mean), spread, 1.0)
     return (features - mean) / spread, mean, spread
-
-
-def softmax(logits: Floats) -> Floats:
-    """By rows. No share is exactly zero, so every region keeps a derivative."""
-    # NumPy reduces a short axis slowly, so a few columns are taken one by one.
-    top = reduce(np.maximum, logits.T) if 0 < logits.shape[1] <= 12 else logits.max(axis=1)
-    shares = logits - top[:, None]
-    np.exp(np.maximum(shares, -200, out=shares), out=shares)
-    shares /= np.einsum("ir->i", shares)[:, None]
-    return shares
 
 
 def per_case(logits: Floats) -> Floats:

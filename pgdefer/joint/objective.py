@@ -6,10 +6,11 @@ import numpy as np
 
 from ..core import checks
 from ..core.checks import Floats
+from ..core.groups import Groups, SmoothedWorst
 from ..core.objective import Box, Objective, Point
 from ..core.problem import Problem
-from ..fairness.groups import Groups, SmoothedWorst
-from .linear import FeatureMap, as_features, per_case, probabilities_of, softmax
+from ..core.softmax import softmax
+from .linear import FeatureMap, as_features, per_case, probabilities_of
 
 # A box on theta and V, wide enough never to bind on features of any ordinary scale.
 BOX = 1e6

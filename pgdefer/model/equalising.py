@@ -9,13 +9,13 @@ import numpy as np
 
 from ..core.blas import one_blas_thread
 from ..core.checks import Flags, Floats, Indices
+from ..core.groups import encode
+from ..core.softmax import softmax
 from ..core.votes import Votes
 from ..fairness.equal_rates import FEWEST_CASES, RuleFit, as_bounds
 from ..fairness.equal_rates.group_model import ballots_of
 from ..fairness.equal_rates.rule import check_size
 from ..fairness.equal_rates.stratified import Rehearsal, Scored
-from ..fairness.groups import encode
-from ..joint.linear import softmax
 from .annotators.missingness import NOT_A_FLAGGER
 from .cases import Cases
 from .model import Model

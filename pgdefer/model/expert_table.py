@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from ..core.checks import Floats, sums_by
-from ..fairness.groups import encode
+from ..core.groups import encode
 from .annotators.missingness import NOT_A_FLAGGER
 from .fitting import Fit
 

@@ -8,10 +8,10 @@ import numpy as np
 import pandas as pd
 
 from ..core.checks import Floats, Indices, fold
+from ..core.softmax import softmax
 from ..core.votes import Votes
 from ..fairness.equal_rates.group_model import ballots_of
 from ..fairness.equal_rates.stratified import GapRule, Scored, ranks
-from ..joint.linear import softmax
 from .annotators.missingness import NOT_A_FLAGGER
 from .cases import Cases
 from .decision import cheapest

@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 
 from ..core.checks import Floats, Indices
+from ..core.groups import encode
 from ..core.problem import Problem
-from ..fairness.groups import encode
 from .annotators.confusion import regional_tables
 from .annotators.dawid_skene import Consensus, Counting, most_evidence
 from .annotators.dependence import families

@@ -9,9 +9,9 @@ from scipy import sparse
 from ..committees import Committee
 from ..core import checks
 from ..core.checks import Flags, Floats, Indices
-from ..fairness.groups import encode
+from ..core.groups import encode
+from ..core.softmax import softmax
 from ..fairness.minimax import FAIRNESS, fair_problem, solve_fairly
-from ..joint.linear import softmax
 from ..solvers import solve
 from ..solvers.result import intercepts
 from .annotators.confusion import informativeness

@@ -8,9 +8,9 @@ from torch import Tensor
 
 from ..core import checks
 from ..core.coding import CODINGS, Coding
+from ..core.groups import encode
 from ..core.problem import Problem
 from ..core.votes import Votes, as_votes
-from ..fairness.groups import encode
 from ..fairness.minimax import FAIRNESS
 
 

@@ -8,8 +8,8 @@ import torch
 
 from ..core import checks
 from ..core.checks import Flags, Floats, Indices, Seed
+from ..core.groups import encode
 from ..core.problem import Problem
-from ..fairness.groups import encode
 from .loss import DeferralLoss, log_losses
 from .network import Network
 from .perceptron import Perceptron

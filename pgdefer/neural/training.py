@@ -11,8 +11,8 @@ from torch import Tensor
 
 from ..core import checks
 from ..core.checks import Indices, Seed
+from ..core.groups import encode
 from ..core.problem import Problem
-from ..fairness.groups import encode
 from ..fairness.minimax import fair_problem, solve_fairly
 from ..joint.fitting import with_classifier, with_regions
 from ..solvers import starting_point

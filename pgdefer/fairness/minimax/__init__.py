@@ -7,12 +7,12 @@ import numpy as np
 
 from ...core import checks
 from ...core.checks import Floats
+from ...core.groups import Groups, SmoothedWorst
 from ...core.problem import Problem
 from ...kernels.clock import working_time
 from ...solvers import DEFAULT_MAX_ITER, solve, starting_point
 from ...solvers.driver import Run, summary
 from ...solvers.result import Result
-from ..groups import Groups, SmoothedWorst
 from .multipliers import Search, State
 
 

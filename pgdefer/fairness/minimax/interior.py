@@ -13,8 +13,8 @@ from scipy import linalg, sparse
 from scipy.sparse.linalg import LinearOperator, cg
 
 from ...core.checks import Floats
+from ...core.groups import Groups
 from ...core.problem import Problem
-from ..groups import Groups
 
 _TO_THE_BOUNDARY = 0.995
 _LONGEST_MOVE = 3.0  # of any score; the log-loss is near quadratic no farther

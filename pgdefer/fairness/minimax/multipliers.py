@@ -8,12 +8,12 @@ import numpy as np
 
 from ...core import checks
 from ...core.checks import Floats, Indices
+from ...core.groups import Groups, SmoothedWorst
 from ...core.objective import ConvexObjective, Point
 from ...core.problem import Problem
 from ...core.progress import tick
 from ...solvers import auto
 from ...solvers.driver import follow
-from ..groups import Groups, SmoothedWorst
 
 _MAX_ROUNDS = 60
 _STEPS_PER_ROUND = 300

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from ...core.checks import Floats, Indices
-from ...joint.linear import softmax
+from ...core.softmax import softmax
 
 _SMALLEST = 1e-12
 _ENOUGH_CASES = 4000

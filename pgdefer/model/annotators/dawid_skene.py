@@ -7,8 +7,8 @@ import numpy as np
 from scipy.special import log_softmax
 
 from ...core.checks import Floats, Indices
+from ...core.softmax import softmax
 from ...core.votes import Votes
-from ...joint.linear import softmax
 from ..cases import NO_GOLD
 from .calibration import Opinion
 from .confusion import TABLE_VOTES, count, expected_tables, log_evidence, shrunk, total

@@ -5,8 +5,8 @@ from scipy.special import chdtrc, xlogy
 
 from ...core.checks import Flags, Floats, Indices
 from ...core.problem import Problem
+from ...core.softmax import softmax
 from ...core.votes import Votes
-from ...joint.linear import softmax
 from ...solvers import solve_quietly
 from ...solvers.result import intercepts
 

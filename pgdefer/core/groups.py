@@ -5,9 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from ..core import checks
-from ..core.checks import Floats, Indices
-from ..core.problem import Problem
+from . import checks
+from .checks import Floats, Indices
+from .problem import Problem
 
 MAX_GROUPS = 10_000
 

@@ -18,8 +18,8 @@ from sklearn.pipeline import make_pipeline
 import pgdefer
 from pgdefer.committees import round_share
 from pgdefer.core.groups import encode
+from pgdefer.core.intervals import Cells, gap
 from pgdefer.evaluation.cross_validation import splits
-from pgdefer.evaluation.intervals import Cells, gap
 from pgdefer.model.cases import Cases
 from pgdefer.model.equalising import equalised, held_out_probabilities
 from pgdefer.model.fitting import weigh

@@ -7,10 +7,10 @@ import numpy as np
 import pytest
 from scipy import stats
 
+from pgdefer.core.intervals import Cells, gap
 from pgdefer.evaluation import reviewers
 from pgdefer.evaluation.agreement import krippendorff_alpha, others_verdict, tallies
 from pgdefer.evaluation.calibration import calibration
-from pgdefer.evaluation.intervals import Cells, gap
 
 
 def test_independent_cases_get_wilsons_interval():
@@ -18,6 +18,11 @@ def test_independent_cases_get_wilsons_interval():
         found = Cells(np.zeros(n, int), 1).rates(np.arange(n) < right)[0]
         expected = stats.binomtest(right, n).proportion_ci(method="wilson")
         assert (found.low, found.high) == pytest.approx(expected, abs=1e-9)
+
+
+def test_a_difference_of_rates_stays_within_one_however_few_the_cases():
+    found = Cells(np.array([0, 0, 1]), 2).differences(np.array([1.0, -1.0, 0.0]))
+    assert (found.low.tolist(), found.high.tolist()) == ([-1, -1], [1, 1])
 
 
 def test_copies_of_a_case_add_nothing():

@@ -3,8 +3,8 @@
 import numpy as np
 
 from ..core.checks import Floats, Indices
+from ..core.intervals import Cells, Estimate
 from ..fairness.equal_rates.group_model import Ballots
-from .intervals import Cells, Estimate
 
 
 def tallies(ballots: Ballots, n_cases: int, n_classes: int) -> Indices:

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from ..core.checks import Floats, Indices
-from .intervals import Cells
+from ..core.intervals import Cells
 
 _EDGES = (0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 0.95, 0.99)
 
@@ -25,7 +25,7 @@ def calibration(
     return {
         "confidence": float(np.average(confidence, weights=weights)),
         **whole.rates(right)[0].as_fields("accuracy"),
-        **whole.means(confidence - right)[0].as_fields("overconfidence"),
+        **whole.differences(confidence - right)[0].as_fields("overconfidence"),
         "error": float(np.average(distance, weights=weights)),
         "bands": [
             {"cases": int(bands.cases[b]), "confidence": float(stated[b])}

@@ -10,8 +10,8 @@ import pandas as pd
 from scipy.special import xlogy
 
 from ..core.checks import Flags, Floats, Indices
+from ..core.intervals import Cells
 from ..fairness.equal_rates.group_model import Ballots
-from .intervals import Cells
 
 FALSE_ALARMS = 0.05  # the chance of any mark at all, if no reviewer treats groups differently
 ALL_CLASSES = -1

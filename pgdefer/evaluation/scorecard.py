@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 
 from ..core.checks import Floats, Indices, sums_by
+from ..core.intervals import Cells, Estimate, gap
 from ..fairness.equal_rates import FEWEST_CASES
-from .intervals import Cells, Estimate, gap
 
 Summary = dict[str, Any]
 _BINARY_NAMES = "false_positive", "false_negative"
@@ -67,7 +67,7 @@ class Scorecard:
         wrong = self._wrong(decisions)
         summary = self._rates(wrong, *self._whole)[0]
         if self._error_costs is not None:
-            cost = self._whole[0].means(self._costs(decisions), self._error_costs.max())[0]
+            cost = self._whole[0].differences(self._costs(decisions), self._error_costs.max())[0]
             summary |= Estimate(cost.value, max(cost.low, 0), cost.high).as_fields("cost")
         if by_group:
             parts = [] if self._by_group is None else self._rates(wrong, *self._by_group)
@@ -123,11 +123,13 @@ class Scorecard:
     def difference(self, ours: Indices, theirs: Indices) -> Summary:
         """Ours less theirs, paired by case."""
         wrong, rival = self._wrong(ours), self._wrong(theirs)
-        summary = self._whole[0].means(rival - wrong)[0].as_fields("accuracy")
+        summary = self._whole[0].differences(rival - wrong)[0].as_fields("accuracy")
         if self._error_costs is not None:
             more = self._costs(ours) - self._costs(theirs)
-            summary |= self._whole[0].means(more, self._error_costs.max())[0].as_fields("cost")
-        missed = self._whole[1].means(wrong - rival)
+            summary |= (
+                self._whole[0].differences(more, self._error_costs.max())[0].as_fields("cost")
+            )
+        missed = self._whole[1].differences(wrong - rival)
         summary["classes"] = {
             name: missed[label].as_fields("miss_rate") for label, name in enumerate(self.classes)
         }

@@ -7,12 +7,12 @@ import pandas as pd
 
 from ..core.checks import Floats, sums_by
 from ..core.groups import encode
+from ..core.intervals import wilson
 from .annotators.missingness import NOT_A_FLAGGER
 from .fitting import Fit
 
 # Past this many classes or groups, their columns are left out.
 MOST_COLUMNS = 100
-_Z = 1.959964
 
 
 def expert_table(fit: Fit) -> pd.DataFrame:
@@ -46,7 +46,8 @@ def expert_table(fit: Fit) -> pd.DataFrame:
 
     [errors], [seen], [rate] = rates(0, 1)
     table |= {"gold_votes": seen, "errors": errors, "error_rate": rate}
-    table["error_low"], table["error_high"] = _wilson(rate, np.maximum(seen, 1))
+    interval = wilson(rate, np.maximum(seen, 1))
+    table["error_low"], table["error_high"] = interval.low, interval.high
     table["estimated_error"] = 1 - np.einsum("c,jcc->j", shares, tables)
     if n_classes <= MOST_COLUMNS:
         errors, seen, rate = rates(label, n_classes)
@@ -60,11 +61,3 @@ def expert_table(fit: Fit) -> pd.DataFrame:
             by_group = rates(codes[case], len(names))[2]
             table |= {f"error_rate[{name}]": by_group[g] for g, name in enumerate(names)}
     return pd.DataFrame(table, pd.Index(model.experts, name="expert", tupleize_cols=False))
-
-
-def _wilson(rate: Floats, seen: Floats) -> tuple[Floats, Floats]:
-    """The 95% interval."""
-    centre = rate + _Z**2 / (2 * seen)
-    half = _Z * np.sqrt(rate * (1 - rate) / seen + (_Z / (2 * seen)) ** 2)
-    low, high = np.clip([centre - half, centre + half] / (1 + _Z**2 / seen), 0, 1)
-    return low, high

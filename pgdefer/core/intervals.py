@@ -11,7 +11,7 @@ import numpy as np
 from scipy import sparse
 from scipy.special import ndtri, stdtrit
 
-from ..core.checks import Floats, Indices, sums_by
+from .checks import Floats, Indices, sums_by
 
 TAIL = 0.025
 _Z = float(-ndtri(TAIL))
@@ -40,6 +40,13 @@ class Estimate:
             name: float(self.value) if known else None,
             f"{name}_interval": [float(self.low), float(self.high)] if known else None,
         }
+
+
+def wilson(rate: Floats, n: Floats) -> Estimate:
+    """Wilson's score interval, for a rate among n independent cases."""
+    centre = (rate + _Z**2 / (2 * n)) / (1 + _Z**2 / n)
+    reach = _Z * np.sqrt(rate * (1 - rate) / n + _Z**2 / (4 * n**2)) / (1 + _Z**2 / n)
+    return Estimate(rate, (centre - reach).clip(0, rate), (centre + reach).clip(rate, 1))
 
 
 class Cells:
@@ -80,9 +87,7 @@ class Cells:
         spread = mean * (1 - mean)
         seen = spread / np.maximum(variance, 1e-300) * (_Z / self._t) ** 2
         n = np.where(spread > 1e-12, seen, 0).clip(self._units, self._effective)
-        centre = (mean + _Z**2 / (2 * n)) / (1 + _Z**2 / n)
-        reach = _Z * np.sqrt(spread / n + _Z**2 / (4 * n**2)) / (1 + _Z**2 / n)
-        return Estimate(mean, (centre - reach).clip(0, mean), (centre + reach).clip(mean, 1))
+        return wilson(mean, n)
 
     def means(self, values: Floats, step: float = 1.0) -> Estimate:
         """Of any values, such as paired differences. One more unit may differ by ``step``.
@@ -92,6 +97,11 @@ class Cells:
         mean, variance = self._moments(values)
         reach = self._t * np.sqrt(variance + step**2 / (self._units * self._effective))
         return Estimate(mean, mean - reach, mean + reach)
+
+    def differences(self, values: Floats, most: float = 1.0) -> Estimate:
+        """Of paired differences between values in [0, most], such as two methods' errors."""
+        found = self.means(values, most)
+        return Estimate(found.value, found.low.clip(-most), found.high.clip(max=most))
 
     def gap_difference(self, ours: Floats, theirs: Floats, cells: Indices) -> Estimate:
         """The range of our rates over these cells, less that of theirs, on the same cases.

@@ -29,13 +29,14 @@ def as_summary(judgements: list[Judgement]) -> str:
     return "\n".join([*lines, "", ending])
 
 
-def as_row(name: str, statement: str, verdict: str) -> str:
-    return "| `{}` | {} | **{}** |".format(name, statement.replace("|", r"\|"), verdict)
-
-
 def as_markdown(judgements: list[Judgement]) -> str:
-    rows = [as_row(each.claim.name, each.claim.statement, each.verdict) for each in judgements]
-    return "\n".join(["| claim | statement | verdict |", "|---|---|---|", *rows])
+    rows = [("claim", "statement", "assumptions", "verdict"), ("---",) * 4]
+    rows += [
+        (f"`{each.claim.name}`", each.claim.statement, each.claim.assumptions, each.verdict)
+        for each in judgements
+    ]
+    lines = (" | ".join(cell.replace("|", r"\|") for cell in row) for row in rows)
+    return "\n".join(f"| {line} |" for line in lines)
 
 
 def as_data(judgements: list[Judgement]) -> dict[str, Any]:

@@ -1,4 +1,5 @@
 import json
+import re
 import sys
 from dataclasses import replace
 from pathlib import Path
@@ -8,7 +9,7 @@ import pytest
 import sympy as sp
 from hypothesis import strategies as st
 
-from proofs_checks import report
+from proofs_checks import manual, report
 from proofs_checks.__main__ import main
 from proofs_checks.algebra import follows, given
 from proofs_checks.claims import CLAIMS
@@ -36,15 +37,21 @@ def test_control_is_rejected(check, control):
     assert not check.run(quick=True, **control).passed
 
 
-def test_every_claim_file_is_run_and_documented():
+def test_every_claim_file_is_run_and_the_manual_quotes_it():
     files = {path.stem for path in (ROOT / "proofs_checks/claims").glob("[a-z]*.py")}
     assert files == {name.replace("-", "_") for name in CLAIMS}
+    stale = [path.name for path, text in manual.pages().items() if path.read_text() != text]
+    assert not stale, "run python -m proofs_checks.manual"
     page = (ROOT / "docs/claims.md").read_text()
-    manual = "".join(path.read_text() for path in (ROOT / "docs").glob("*.md"))
-    for name, claim in CLAIMS.items():
-        assert f"`{name}`" in manual
-        if f"### {name}\n" in page:
-            assert report.as_row(name, claim.statement, claim.recorded) in page
+    assert sorted(re.findall("^### (.*)", page, re.MULTILINE)) == sorted(CLAIMS)
+
+
+def test_the_manual_follows_a_changed_claim_and_keeps_its_proof():
+    old = Claim("example", "It holds.", "Nothing.", PROVED)
+    page = manual.with_claims("## A claim of your own\n", [old]).replace("## A", "Why.\n\n## A")
+    page = manual.with_claims(page, [replace(old, assumptions=r"x \in [0, 1].")])
+    assert page.endswith("> **Assumptions.** x \\in [0, 1].\n\nWhy.\n\n## A claim of your own\n")
+    assert page.count("It holds.") == 1
 
 
 @pytest.mark.parametrize(

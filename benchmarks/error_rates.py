@@ -139,7 +139,7 @@ def _held_out(
         decided = {"no bound": fit.model.decide(test)[0]}
         for name, options in variants.items():
             variant = replace(plain, **options)
-            ((model, _),) = equalised(fit, variant, [variant.max_gap])
+            ((model, _),) = equalised(fit.model, fit.prepared, variant, [variant.max_gap])
             decided[name] = model.decide(test)[0]
         if with_peer:
             decided["ThresholdOptimizer"] = _thresholds(
@@ -161,7 +161,9 @@ def _thresholds(fit: Any, test: Cases, training_groups: Any, groups: Any) -> np.
     from fairlearn.postprocessing import ThresholdOptimizer
 
     training = fit.prepared.cases
-    scores = held_out_probabilities(fit, training.votes, np.arange(len(training)))[:, 1:]
+    scores = held_out_probabilities(
+        fit.model, fit.prepared, training.votes, np.arange(len(training))
+    )[:, 1:]
     identity = LinearRegression().fit([[0], [1]], [0, 1])
     peer = ThresholdOptimizer(
         estimator=identity, constraints="equalized_odds", prefit=True, predict_method="predict"

@@ -5,7 +5,7 @@ import pytest
 from scipy.special import softmax
 
 from pgdefer.fairness.equal_rates import UnreachableGapError, as_bounds, fit_rule, trade_off
-from pgdefer.fairness.equal_rates.stratified import Rehearsal, Scored, ranks
+from pgdefer.fairness.equal_rates.stratified import Scored, StratifiedFit, ranks
 
 
 def world(n, n_classes=2, n_groups=2, seed=0, lean=0.8, blur=0.0, step=None):
@@ -158,7 +158,7 @@ class Panel:
         self.ballots = (*np.divmod(np.arange(8 * n), 8), said.ravel().astype(int))
         self.own = 1.2 * (0.6 * (2 * self.labels - 1) + rng.standard_normal(n)) * classifier
         proxy = 1.5 * (1.5 * (self.groups - 0.5) + rng.standard_normal(n))
-        self.hints = np.c_[0 * proxy, proxy] if classifier else None
+        self.group_scores = np.c_[0 * proxy, proxy] if classifier else None
         self.strengths = np.linspace(0.7, 1.5, 8) if classifier else np.ones(8)
 
     def score(self, kept, held_out=True):
@@ -168,11 +168,11 @@ class Panel:
         first = ranks(case, self.strengths[expert]) < np.bincount(case)[case] // 2
         before = self.own + np.bincount(case, evidence * first, self.own.size)
         p, unasked, early = (softmax(np.c_[0 * each, each], 1) for each in (odds, self.own, before))
-        return Scored(p, ballots, unasked, early, self.hints, self.groups)
+        return Scored(p, ballots, unasked, early, self.group_scores, self.groups)
 
     def fit(self, bound, use_group=False):
         n = self.labels.size
-        return Rehearsal(
+        return StratifiedFit(
             score=self.score,
             ballots=self.ballots,
             strengths=self.strengths,

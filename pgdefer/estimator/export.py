@@ -3,7 +3,7 @@
 from dataclasses import replace
 from typing import Any
 
-from ..model.learners.group_proxy import Hinter
+from ..model.learners.group_proxy import GroupProxy
 from ..model.learners.trained import Learners
 from ..model.model import Model
 
@@ -18,12 +18,12 @@ def for_commands(model: Model, probabilities: list[Any], group_columns: list[str
         )
     if probabilities:
         reading["classifier_column"] = [str(name) for name in probabilities]
-    if (hinter := learners.hinter) is not None:
-        if len(hinter.texts) > 1:
+    if (proxy := learners.proxy) is not None:
+        if len(proxy.texts) > 1:
             raise ValueError("a model file reads one column of text: pickle this estimator")
-        learners = Learners(hinter.featurizer, hinter=Hinter(hinter.linear))
-        if hinter.texts:
-            reading["text"] = hinter.texts[0]
+        learners = Learners(proxy.featurizer, proxy=GroupProxy(proxy.linear))
+        if proxy.texts:
+            reading["text"] = proxy.texts[0]
     if model.uses_group:
         if not group_columns:
             raise ValueError(

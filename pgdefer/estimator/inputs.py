@@ -49,8 +49,8 @@ class Reader:
         features = None
         if learners.classifier is not None or learners.gate is not None:
             features = columns.take(table, columns.features)
-        elif learners.hinter is not None:
-            read = [name for name in columns.features if str(name) in learners.hinter.columns]
+        elif learners.proxy is not None:
+            read = [name for name in columns.features if str(name) in learners.proxy.columns]
             features = columns.take(table, read if columns.named else columns.features)
         votes = model.no_votes(table.shape[0])
         return Cases(

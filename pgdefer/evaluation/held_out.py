@@ -125,7 +125,7 @@ class Contest:
     def _bounded(self, plain: Fit) -> Iterator[tuple[float, Model, bool]]:
         bounds = [dict.fromkeys(self.bounded_classes, gap) for gap in _GAPS]
         for gap, (model, fitted) in zip(
-            _GAPS, equalised(plain, self.settings, bounds), strict=True
+            _GAPS, equalised(plain.model, plain.prepared, self.settings, bounds), strict=True
         ):
             yield gap, model, fitted.refusal is not None
 

@@ -23,7 +23,7 @@ class Cases:
     labels : (n,) classes, or `NO_GOLD`
     classifier : (n, C) probabilities that came with the cases
     membership : (n, regions) from a gate, once a model has read the cases
-    hints : (n, groups) what the features say of the group, likewise
+    group_scores : (n, groups) what the features say of the group, likewise
     features, grams : what a classifier or gate reads: a table, and the counts from a text
     groups : (n,) the protected attribute
     weights : (n,) sample weights
@@ -35,7 +35,7 @@ class Cases:
     labels: Any = None
     classifier: Floats | None = None
     membership: Any = None
-    hints: Floats | None = None
+    group_scores: Floats | None = None
     features: Any = None
     grams: Any = None
     groups: Any = None

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import cache
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
@@ -14,38 +14,25 @@ from ..core.softmax import softmax
 from ..core.votes import Votes
 from ..fairness.equal_rates import FEWEST_CASES, RuleFit, as_bounds
 from ..fairness.equal_rates.group_model import ballots_of
-from ..fairness.equal_rates.rule import check_size
-from ..fairness.equal_rates.stratified import Rehearsal, Scored
+from ..fairness.equal_rates.stratified import Scored, StratifiedFit
 from .annotators.missingness import NOT_A_FLAGGER
 from .cases import Cases
+from .learners.group_proxy import bounded_groups
 from .model import Model
+from .preparation import Prepared
+from .settings import Settings
 from .weights.deferrer import Evidence
-
-if TYPE_CHECKING:
-    from .fitting import Fit
-    from .settings import Settings
 
 # An expert's evidence in a fold may exceed that on all the cases by this factor.
 _HEADROOM = 4
 
 
-def bounded_groups(cases: Cases) -> tuple[Indices, list[Any]]:
-    """Group numbers, and the names of the groups with enough gold. The rest share a last number."""
-    codes, names = encode(cases.groups, len(cases))
-    large = np.bincount(codes[cases.has_gold], minlength=len(names)) >= FEWEST_CASES
-    if large.sum() < 2:
-        raise ValueError(f"max_gap needs two groups that each have {FEWEST_CASES} true labels")
-    check_size(cases.n_classes, int(large.sum()) + (not large.all()), len(cases))
-    codes = np.where(large, np.cumsum(large) - 1, large.sum())[codes]
-    return codes, [name for name, kept in zip(names, large, strict=True) if kept]
-
-
 @one_blas_thread()
 def equalised(
-    fit: "Fit", settings: "Settings", max_gaps: Sequence[Any]
+    model: Model, prepared: Prepared, settings: Settings, max_gaps: Sequence[Any]
 ) -> list[tuple[Model, RuleFit]]:
     """For each bound, the model with a rule for it, and that rule's fit. See its ``refusal``."""
-    prepared, model, cases = fit.prepared, fit.model, fit.prepared.cases
+    cases = prepared.cases
     groups, names = bounded_groups(cases)
     rows = np.flatnonzero(cases.has_gold)
     gold = cases.votes.take(rows)
@@ -53,7 +40,7 @@ def equalised(
     # Flaggers see every case, so their votes are never thinned, nor counted as in hand.
     asked = model.scorer.silent_answers[expert] == NOT_A_FLAGGER
     ballots = case[asked], expert[asked], answer[asked]
-    hints = None if prepared.hints is None else prepared.hints[rows]
+    group_scores = None if prepared.group_scores is None else prepared.group_scores[rows]
     finished = cache(lambda: model.read(cases.take(rows)))
     read = {"classifier": prepared.classifier, "membership": prepared.gate}
     bare = replace(cases, **read, features=None, grams=None).take(rows)
@@ -70,11 +57,13 @@ def equalised(
             new = replace(finished(), votes=votes)
             return model.scored(new, model.class_probabilities(new))
         early = model.early_votes(replace(bare, votes=votes))
-        now, before = (held_out_probabilities(fit, each, rows) for each in (votes, early))
+        now, before = (
+            held_out_probabilities(model, prepared, each, rows) for each in (votes, early)
+        )
         own = ballots[0][kept], ballots[1][kept], ballots[2][kept]
-        return Scored(now, own, unasked, before, hints)
+        return Scored(now, own, unasked, before, group_scores)
 
-    rehearsal = Rehearsal(
+    stratified = StratifiedFit(
         score=score,
         ballots=ballots,
         strengths=model.scorer.headcount.strengths,
@@ -87,13 +76,13 @@ def equalised(
         use_group=settings.use_group,
         seed=settings.seed,
     )
-    found = rehearsal.fit([as_bounds(max_gap, model.classes) for max_gap in max_gaps])
+    found = stratified.fit([as_bounds(max_gap, model.classes) for max_gap in max_gaps])
     return [(replace(model, rule=rule, groups=names), fitted) for rule, fitted in found]
 
 
-def held_out_probabilities(fit: "Fit", votes: Votes, rows: Indices) -> Floats:
+def held_out_probabilities(model: Model, prepared: Prepared, votes: Votes, rows: Indices) -> Floats:
     """Of these training cases under ``votes``, by records and learners that have not seen them."""
-    prepared, scorer = fit.prepared, fit.model.scorer
+    scorer = model.scorer
     reach = _HEADROOM * Evidence.of(prepared.consensus).reach
     folds, logits = prepared.counting.folds[rows], np.empty((rows.size, votes.n_classes))
     opinion_weights = None if scorer.opinion_weights is None else scorer.opinion_weights / _HEADROOM

@@ -36,7 +36,7 @@ def bound(fit: Fit, settings: Settings) -> Fit:
     """The fit, with decisions that keep to ``max_gap`` if there is one."""
     if settings.max_gap is None:
         return fit
-    ((model, fitted),) = equalised(fit, settings, [settings.max_gap])
+    ((model, fitted),) = equalised(fit.model, fit.prepared, settings, [settings.max_gap])
     if fitted.refusal:
         raise UnreachableGapError(fitted.refusal)
     notes = fit.notes + bound_notes(model, fitted, fit.prepared.cases)

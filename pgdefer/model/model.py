@@ -125,7 +125,9 @@ class Model:
         ballots = case[asked], place[asked], vote[asked]
         groups = self._group_numbers(cases.groups) if self.uses_group else None
         early = self.class_probabilities(replace(cases, votes=self.early_votes(cases)))
-        return Scored(probabilities, ballots, self.unasked(cases), early, cases.hints, groups)
+        return Scored(
+            probabilities, ballots, self.unasked(cases), early, cases.group_scores, groups
+        )
 
     def early_votes(self, cases: Cases) -> Votes:
         """The stronger half of each case's votes, which routing would ask first, and flaggers'."""

@@ -15,12 +15,11 @@ from .annotators.dependence import families
 from .annotators.missingness import silent_answers, with_silence
 from .annotators.selection import Coverage
 from .cases import NO_GOLD, Cases
-from .equalising import bounded_groups
 from .folds import stratified_folds
 from .learners.builtin import FEATURIZER_PRIOR, JointLogistic, TextLogistic
-from .learners.cross_fitting import Lesson
+from .learners.cross_fitting import CrossFitting
 from .learners.featurizer import Featurizer
-from .learners.group_proxy import learn_hints, learn_hints_from_table
+from .learners.group_proxy import bounded_groups, fit_proxy, fit_proxy_on_table
 from .learners.trained import Learners
 from .settings import BY_GROUP, Settings, check_settings
 from .weights.deferrer import Evidence, Pooled
@@ -45,7 +44,7 @@ class Prepared:
     learners: Learners
     classifier: Floats | None
     gate: Any
-    hints: Floats | None = None
+    group_scores: Floats | None = None
     memo: dict[Any, Any] = field(init=False, default_factory=dict)  # what variants' fits share
 
     @cached_property
@@ -79,11 +78,13 @@ def prepare(cases: Cases, classes: np.ndarray, settings: Settings) -> Prepared:
         coverage=Coverage.of(cases.votes.sums(), cases.has_gold, cases.counts),
     )
     learners, classifier, gate = _train_learners(cases, classes, counting, settings)
-    counting, hints = replace(counting, classifier=classifier), None
+    counting, group_scores = replace(counting, classifier=classifier), None
     if settings.max_gap is not None and not settings.use_group and cases.has_features:
-        learn = learn_hints if settings.featurize else learn_hints_from_table
-        hinter, hints = learn(learners.features(cases), bounded_groups(cases)[0], counting.folds)
-        learners = replace(learners, hinter=hinter)
+        learn = fit_proxy if settings.featurize else fit_proxy_on_table
+        proxy, group_scores = learn(
+            learners.features(cases), bounded_groups(cases)[0], counting.folds
+        )
+        learners = replace(learners, proxy=proxy)
     return Prepared(
         cases=cases,
         classes=classes,
@@ -93,7 +94,7 @@ def prepare(cases: Cases, classes: np.ndarray, settings: Settings) -> Prepared:
         learners=learners,
         classifier=classifier,
         gate=gate,
-        hints=hints,
+        group_scores=group_scores,
     )
 
 
@@ -124,7 +125,7 @@ def _train_learners(
         known = replace(counting, classifier=held_out).consensus()
         return whole_problem(cases, labels, known, held_out, rows)
 
-    lesson = Lesson(
+    cross_fitting = CrossFitting(
         features=learners.features(cases),
         labels=labels,
         classes=classes,
@@ -137,9 +138,9 @@ def _train_learners(
         seed=settings.seed,
     )
     if classifier is not None:
-        classifier, held_out = lesson.train_classifier(classifier)
+        classifier, held_out = cross_fitting.train_classifier(classifier)
     if gate is not None:
-        gate, membership = lesson.train_gate(classifier)
+        gate, membership = cross_fitting.train_gate(classifier)
     return replace(learners, classifier=classifier, gate=gate), held_out, membership
 
 

@@ -2,9 +2,9 @@
 
 For each label it is a softmax over the groups of
 
-    slopes[y, g] . (1, p_y, logit p_y, logit p0_y) + trust[y] . (hints_g, votes_yg),
+    slopes[y, g] . (1, p_y, logit p_y, logit p0_y) + trust[y] . (scores_g, votes_yg),
 
-where p and p0 are the model's probabilities with the votes and without, ``hints`` are the groups'
+where p and p0 are the model's probabilities with the votes and without, ``scores`` are the groups'
 log-odds from the text or features, and ``votes_yg`` is the log-likelihood in group g of the votes'
 being right or wrong about class y.
 """
@@ -33,7 +33,7 @@ def ballots_of(votes: Votes) -> Ballots:
 
 
 @dataclass(frozen=True, eq=False)
-class Clues:
+class Predictors:
     """What the group is guessed from, with the cases last."""
 
     own: Floats  # (C, 4, n), with a slope for each group
@@ -41,20 +41,20 @@ class Clues:
 
     @classmethod
     def of(
-        cls, probabilities: Floats, votes: Floats, unasked: Floats, hints: Floats | None
-    ) -> "Clues":
-        """``votes`` comes from `vote_evidence`, and ``hints`` is (n, G)."""
+        cls, probabilities: Floats, votes: Floats, unasked: Floats, group_scores: Floats | None
+    ) -> "Predictors":
+        """``votes`` comes from `vote_evidence`, and ``group_scores`` is (n, G)."""
         n_classes, n_groups, n = votes.shape
         own, told = np.zeros((n_classes, 4, n)), np.zeros((n_classes, 2, n_groups, n))
         own[:, 0], own[:, 1], told[:, 1] = 1, 2 * probabilities.T - 1, votes
         for column, given in (2, probabilities), (3, unasked):
             own[:, column] = np.log((given.T + 1e-3) / (1.001 - given.T)) / 3
-        if hints is not None:
-            told[:, 0] = hints.T
+        if group_scores is not None:
+            told[:, 0] = group_scores.T
         return cls(own, told)
 
-    def take(self, rows: Indices) -> "Clues":
-        return Clues(self.own.take(rows, axis=-1), self.told.take(rows, axis=-1))
+    def take(self, rows: Indices) -> "Predictors":
+        return Predictors(self.own.take(rows, axis=-1), self.told.take(rows, axis=-1))
 
 
 @dataclass(frozen=True, eq=False)
@@ -62,14 +62,16 @@ class GroupModel:
     slopes: Floats  # (C, G, 4)
     trust: Floats  # (C, 2)
 
-    def membership(self, clues: Clues) -> Floats:
+    def membership(self, predictors: Predictors) -> Floats:
         """(n, C, G)."""
-        return _softmax(self.slopes, self.trust, clues.own, clues.told).transpose(2, 0, 1)
+        return _softmax(self.slopes, self.trust, predictors.own, predictors.told).transpose(2, 0, 1)
 
     @classmethod
-    def fit(cls, clues: Clues, labels: Indices, groups: Indices, weights: Floats) -> "GroupModel":
-        """The clues must not have seen these labels and groups. ``weights`` are in cases."""
-        n_classes, _, n_groups, _ = clues.told.shape
+    def fit(
+        cls, predictors: Predictors, labels: Indices, groups: Indices, weights: Floats
+    ) -> "GroupModel":
+        """The predictors must not have seen these labels and groups. ``weights`` are in cases."""
+        n_classes, _, n_groups, _ = predictors.told.shape
         slopes, trust = np.zeros((n_classes, n_groups, 4)), np.zeros((n_classes, 2))
         for label in range(n_classes):
             rows = np.flatnonzero((labels == label) & (weights > 0))
@@ -77,8 +79,8 @@ class GroupModel:
             most = _ENOUGH_CASES * n_groups
             rows = rows if rows.size <= most else np.random.default_rng(0).choice(rows, most, False)
             slopes[label], trust[label] = _fit_class(
-                clues.own[label].take(rows, axis=-1),
-                clues.told[label].take(rows, axis=-1),
+                predictors.own[label].take(rows, axis=-1),
+                predictors.told[label].take(rows, axis=-1),
                 groups[rows],
                 weights[rows],
             )

@@ -18,7 +18,7 @@ import numpy as np
 from ...committees.allocation import ranks_of
 from ...core.checks import Flags, Floats, Indices, sums_by
 from .fitting import RuleFit, Sample
-from .group_model import Ballots, Clues, GroupModel, count_votes, group_records, vote_evidence
+from .group_model import Ballots, GroupModel, Predictors, count_votes, group_records, vote_evidence
 from .rule import Rule, by_class, check_size, expected_costs, fingerprints
 
 _COUNTS = (0, 1, 2, 3, 4, 6, 10, 18, 34, 66)
@@ -36,7 +36,7 @@ class Scored:
     ----------
     probabilities, unasked : (n, C) the model's, given the ballots and given none
     early : (n, C) given the stronger half of each case's ballots, rounded down
-    hints : (n, G) the groups' log-odds from the text or features, if there are any
+    group_scores : (n, G) the groups' log-odds from the text or features, if there are any
     groups : (n,) group numbers, for a rule that uses them
     """
 
@@ -44,16 +44,16 @@ class Scored:
     ballots: Ballots
     unasked: Floats
     early: Floats
-    hints: Floats | None = None
+    group_scores: Floats | None = None
     groups: Indices | None = None
 
     @cached_property
     def n_votes(self) -> Indices:
         return np.bincount(self.ballots[0], minlength=len(self.probabilities))
 
-    def clues(self, records: Floats) -> Clues:
+    def predictors(self, records: Floats) -> Predictors:
         votes = vote_evidence(records, self.ballots, len(self.probabilities))
-        return Clues.of(self.probabilities, votes, self.unasked, self.hints)
+        return Predictors.of(self.probabilities, votes, self.unasked, self.group_scores)
 
 
 class Hand(NamedTuple):
@@ -139,12 +139,12 @@ class GapRule:
         self, cases: Scored, only: Flags | None = None
     ) -> Iterator[tuple[Rule, Indices, Any]]:
         place = self._places(cases) if only is None else np.where(only, self._places(cases), -1)
-        clues = None if self.records is None else cases.clues(self.records)
+        predictors = None if self.records is None else cases.predictors(self.records)
         for number, level in enumerate(self.levels):
             if not (rows := np.flatnonzero(place == number)).size:
                 continue
-            if clues is not None and level.group_model is not None:
-                yield level.rule, rows, level.group_model.membership(clues.take(rows))
+            if predictors is not None and level.group_model is not None:
+                yield level.rule, rows, level.group_model.membership(predictors.take(rows))
             elif cases.groups is None:
                 raise ValueError("this rule was fitted to use each case's group, and needs it")
             else:
@@ -152,7 +152,7 @@ class GapRule:
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
-class Rehearsal:
+class StratifiedFit:
     """Training cases with true labels and groups, and the means to score them under any votes.
 
     Attributes
@@ -240,16 +240,16 @@ class Rehearsal:
         if records is not None:
             case, expert, vote = cases.ballots
             as_folds = case, expert + self.strengths.size * self.folds[case], vote
-            clues = replace(cases, ballots=as_folds).clues(by_fold)
-            group_model = GroupModel.fit(clues, self.labels, self.groups, self.weights)
-            membership = group_model.membership(clues)
+            predictors = replace(cases, ballots=as_folds).predictors(by_fold)
+            group_model = GroupModel.fit(predictors, self.labels, self.groups, self.weights)
+            membership = group_model.membership(predictors)
         shape = len(self.error_costs), self.n_groups
         inputs = by_class(probabilities, membership, *shape)
         if _copies(inputs).mean() > 1.1:
             # Copies of a case will all get one decision, which differences between folds hide.
             final = self.score(kept, False)
             if group_model is not None:
-                membership = group_model.membership(final.clues(records))
+                membership = group_model.membership(final.predictors(records))
             finished = by_class(final.probabilities, membership, *shape)
             tied = _copies(finished) >= _MANY_COPIES
             inputs = np.where(tied, finished[0], inputs[0]), np.where(tied, finished[1], inputs[1])

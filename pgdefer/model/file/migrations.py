@@ -3,7 +3,8 @@
 import numpy as np
 from scipy.special import logit
 
-from .schema import Content, array
+from .arrays import array
+from .schema import Content
 
 # Format 1 read a probability down to 1e-12, whose log-odds are within this.
 _WHOLE_SPAN = 28.0

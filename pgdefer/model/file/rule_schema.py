@@ -7,6 +7,7 @@ from ...core.checks import Floats
 from ...fairness.equal_rates.group_model import GroupModel
 from ...fairness.equal_rates.rule import Rule
 from ...fairness.equal_rates.stratified import GapRule, Hand, Level
+from .arrays import array
 
 
 def rule_content(rule: GapRule) -> dict[str, Any]:
@@ -37,8 +38,6 @@ def rule_content(rule: GapRule) -> dict[str, Any]:
 
 def rule_from(saved: dict[str, Any], error_costs: Floats, n_named: int, n_experts: int) -> GapRule:
     """``n_named`` groups have a name, and one more may stand for all the others."""
-    from .schema import array
-
     n_classes, guesses = len(error_costs), saved["group_records"] is not None
     n_groups = len(saved["levels"][0]["shifts"][0])
     if n_groups != n_named + 1 and not (guesses and n_groups == n_named):

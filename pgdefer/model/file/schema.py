@@ -9,15 +9,15 @@ from typing import Any
 import numpy as np
 
 from ...core import checks
-from ...core.checks import MAX_MAGNITUDE
 from ...joint import Linear
 from ..annotators.calibration import Opinion
 from ..learners.featurizer import HASH_BITS, Featurizer, Numeric
-from ..learners.group_proxy import Hinter
+from ..learners.group_proxy import GroupProxy
 from ..learners.trained import Learners
 from ..model import Model
 from ..scorer import Scorer
 from ..weights.regions import Headcount
+from .arrays import array
 from .rule_schema import rule_content, rule_from
 
 Content = dict[str, Any]
@@ -70,10 +70,10 @@ def to_content(model: Model) -> Content:
         "decision": {"error_costs": model.error_costs.tolist(), "budget": model.budget},
     }
     if model.rule is not None:
-        hinter = model.learners.hinter
+        proxy = model.learners.proxy
         content["decision"]["max_gap"] = rule_content(model.rule) | {
             "groups": model.groups,
-            "hints": None if hinter is None else _linear_content(hinter.linear),
+            "hints": None if proxy is None else _linear_content(proxy.linear),
         }
     if opinion is not None and scorer.opinion_weights is not None:
         content["scoring"]["classifier"] = {
@@ -136,7 +136,7 @@ def from_content(content: Content) -> Model:
         if linear := _linear(
             saved["hints"], "hints", featurizer, rule.levels[0].rule.shifts.shape[1]
         ):
-            learners = replace(learners, hinter=Hinter(linear))
+            learners = replace(learners, proxy=GroupProxy(linear))
     return Model(
         classes=classes,
         experts=experts,
@@ -155,21 +155,6 @@ def from_content(content: Content) -> Model:
         anonymous=anonymous,
         positive_known=bool(content["positive_known"]),
     )
-
-
-def array(
-    values: Any,
-    name: str,
-    shape: tuple[int, ...],
-    low: float = -MAX_MAGNITUDE,
-    high: float = MAX_MAGNITUDE,
-) -> Any:
-    """Floats of this shape in [low, high]; a float if the shape is ()."""
-    found = checks.as_numbers(values, name)
-    if found.shape != shape and (found.size or np.prod(shape)):
-        raise ValueError(f"{name} has shape {found.shape}, not {shape}")
-    checks.check_range(found, name, low, high)
-    return found.astype(float).reshape(shape) if shape else float(found)
 
 
 def _reading(saved: Content) -> Content:

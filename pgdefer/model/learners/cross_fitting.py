@@ -25,7 +25,7 @@ from .wrappers import (
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
-class Lesson:
+class CrossFitting:
     """What a classifier or gate is trained on.
 
     A model whose ``fit`` has a parameter ``problem`` is trained with the deferrer: it is given

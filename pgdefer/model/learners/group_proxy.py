@@ -7,7 +7,11 @@ import numpy as np
 import pandas as pd
 
 from ...core.checks import Floats, Indices
+from ...core.groups import encode
+from ...fairness.equal_rates import FEWEST_CASES
+from ...fairness.equal_rates.rule import check_size
 from ...joint import Linear
+from ..cases import Cases
 from .featurizer import Featurizer, hashed_grams, is_prose, tidy
 
 # With this many cases to a coefficient, a fit knows its own cases no better than new ones.
@@ -16,7 +20,7 @@ _FEWEST_PER_CATEGORY = 3
 
 
 @dataclass(frozen=True, eq=False)
-class Hinter:
+class GroupProxy:
     """A logistic model of the group.
 
     With a ``featurizer`` it reads a table of the user's own, in which ``texts`` are the columns of
@@ -32,7 +36,7 @@ class Hinter:
         own = self.featurizer
         return [] if own is None else [*self.texts, *own.numeric, *own.categories]
 
-    def hints(self, features: Any) -> Floats:
+    def log_probabilities(self, features: Any) -> Floats:
         """(n, G) log-probabilities."""
         if self.featurizer is not None:
             frame = _as_frame(features)
@@ -40,8 +44,19 @@ class Hinter:
         return _logs(self.linear, features)
 
 
-def learn_hints(features: Any, groups: Indices, folds: Indices) -> tuple[Hinter, Floats]:
-    """From the built-in features. Also the cases' own hints, out of fold."""
+def bounded_groups(cases: Cases) -> tuple[Indices, list[Any]]:
+    """Group numbers, and the names of the groups with enough gold. The rest share a last number."""
+    codes, names = encode(cases.groups, len(cases))
+    large = np.bincount(codes[cases.has_gold], minlength=len(names)) >= FEWEST_CASES
+    if large.sum() < 2:
+        raise ValueError(f"max_gap needs two groups that each have {FEWEST_CASES} true labels")
+    check_size(cases.n_classes, int(large.sum()) + (not large.all()), len(cases))
+    codes = np.where(large, np.cumsum(large) - 1, large.sum())[codes]
+    return codes, [name for name, kept in zip(names, large, strict=True) if kept]
+
+
+def fit_proxy(features: Any, groups: Indices, folds: Indices) -> tuple[GroupProxy, Floats]:
+    """From the built-in features. Also the cases' own log-probabilities, out of fold."""
     from .builtin import TextLogistic
 
     def fitted(rows: Any) -> Linear:
@@ -56,18 +71,18 @@ def learn_hints(features: Any, groups: Indices, folds: Indices) -> tuple[Hinter,
 
     n_groups = groups.max() + 1
     linear = fitted(slice(None))
-    hints = _logs(linear, features)
+    group_scores = _logs(linear, features)
     if groups.size < _TOO_MANY_TO_REMEMBER * linear.coefficients.size:
         for fold in np.unique(folds):
             if np.unique(groups[folds != fold]).size > 1:
-                hints[folds == fold] = _logs(fitted(folds != fold), features[folds == fold])
-    return Hinter(linear), hints
+                group_scores[folds == fold] = _logs(fitted(folds != fold), features[folds == fold])
+    return GroupProxy(linear), group_scores
 
 
-def learn_hints_from_table(
+def fit_proxy_on_table(
     table: Any, groups: Indices, folds: Indices
-) -> tuple[Hinter | None, Floats | None]:
-    """As `learn_hints`, from whichever columns can be read, except identifiers and the group."""
+) -> tuple[GroupProxy | None, Floats | None]:
+    """As `fit_proxy`, from whichever columns can be read, except identifiers and the group."""
     frame, texts, others = _as_frame(table), list[str](), list[str]()
     for name, column in frame.items():
         kind = pd.api.types.infer_dtype(column)
@@ -89,8 +104,8 @@ def learn_hints_from_table(
         return None, None
     grams = _grams(frame, texts)
     featurizer = Featurizer.fit(grams, frame[others])
-    hinter, hints = learn_hints(featurizer.transform(len(frame), grams, frame), groups, folds)
-    return Hinter(hinter.linear, featurizer, texts), hints
+    proxy, group_scores = fit_proxy(featurizer.transform(len(frame), grams, frame), groups, folds)
+    return GroupProxy(proxy.linear, featurizer, texts), group_scores
 
 
 def _as_frame(table: Any) -> pd.DataFrame:

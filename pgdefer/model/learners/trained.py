@@ -1,4 +1,4 @@
-"""The trained models that read a case itself: its features, classifier, gate and group hints."""
+"""The trained models that read a case itself: its features, classifier, gate and group proxy."""
 
 from dataclasses import dataclass, replace
 from typing import Any
@@ -8,7 +8,7 @@ import numpy as np
 from ...joint.linear import Linear
 from ..cases import Cases
 from .featurizer import Featurizer
-from .group_proxy import Hinter
+from .group_proxy import GroupProxy
 
 
 @dataclass(frozen=True, eq=False)
@@ -18,7 +18,7 @@ class Learners:
     featurizer: Featurizer | None = None
     classifier: Any = None
     gate: Any = None
-    hinter: Hinter | None = None
+    proxy: GroupProxy | None = None
 
     def features(self, cases: Cases) -> Any:
         if self.featurizer is None:
@@ -33,8 +33,12 @@ class Learners:
         if self.classifier is not None:
             classifier = _outputs(self.classifier, features, classes)
         membership = None if self.gate is None else _outputs(self.gate, features)
-        hints = None if self.hinter is None else self.hinter.hints(features)
-        outputs: Any = {"classifier": classifier, "membership": membership, "hints": hints}
+        group_scores = None if self.proxy is None else self.proxy.log_probabilities(features)
+        outputs: Any = {
+            "classifier": classifier,
+            "membership": membership,
+            "group_scores": group_scores,
+        }
         return replace(cases, **outputs, features=None, grams=None)
 
 

@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from . import bounds, committees, joint, simulate, tables
-    from .committees.costs import cost_path
     from .committees.deferrer import Deferrer
+    from .committees.fixed.costs import cost_path
     from .committees.pooling import pooled_prior
     from .core.dropout import with_dropout
     from .core.problem import Problem
@@ -64,7 +64,7 @@ _HOMES = {
     "Votes": ".core.votes",
     "audit": ".solvers.auditing",
     "balanced": ".fairness.minimax",
-    "cost_path": ".committees.costs",
+    "cost_path": ".committees.fixed.costs",
     "fairness_path": ".fairness.minimax",
     "load_model": ".model.file.document",
     "pooled_prior": ".committees.pooling",

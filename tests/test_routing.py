@@ -11,14 +11,14 @@ from scipy.optimize import linprog
 from pgdefer import Deferrer
 from pgdefer.committees import (
     assign,
-    candidates,
     plan_questions,
     question_values,
     round_share,
-    shortlists,
 )
-from pgdefer.committees.planning import NEXT_TO_NOTHING
-from pgdefer.committees.values import LOOK_AHEAD
+from pgdefer.committees.flow import shortlists
+from pgdefer.committees.routing import candidates
+from pgdefer.committees.routing.planning import NEXT_TO_NOTHING
+from pgdefer.committees.routing.values import LOOK_AHEAD
 from pgdefer.kernels.exchanges import Offers
 
 seeds = st.integers(0, 10**6)

@@ -1,13 +1,13 @@
 """Whom to ask about each case, among the experts available for it."""
 
-from .assignment import assign
-from .best import best_committee, fit_budget
+from .fixed.assignment import assign
+from .fixed.best import best_committee, fit_budget
+from .fixed.sampled import SampledCommittee, sampled_committee
+from .fixed.sequential import Consultation, ask_in_turn
 from .pairs import Committee
-from .planning import Plan, plan_questions
-from .rounds import round_share
-from .sampled import SampledCommittee, sampled_committee
-from .sequential import Consultation, ask_in_turn
-from .values import question_values
+from .routing.planning import Plan, plan_questions
+from .routing.rounds import round_share
+from .routing.values import question_values
 
 __all__ = [
     "Committee",

@@ -7,8 +7,8 @@ import numpy as np
 import sympy as sp
 
 from pgdefer.committees import plan_questions
-from pgdefer.committees.planning import NEXT_TO_NOTHING
-from pgdefer.committees.values import LOOK_AHEAD
+from pgdefer.committees.routing.planning import NEXT_TO_NOTHING
+from pgdefer.committees.routing.values import LOOK_AHEAD
 
 from ..algebra import follows, given
 from ..asking import error_rate, fall, random_panel

@@ -15,7 +15,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ...committees.allocation import ranks_of
+from ...committees.flow.allocation import ranks_of
 from ...core.checks import Flags, Floats, Indices, sums_by
 from .fitting import RuleFit, Sample
 from .group_model import Ballots, GroupModel, Predictors, count_votes, group_records, vote_evidence

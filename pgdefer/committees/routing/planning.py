@@ -6,13 +6,13 @@ from typing import Any
 
 import numpy as np
 
-from ..core import checks
-from ..core.checks import Flags, Floats, Indices
-from ..kernels.exchanges import Offers
+from ...core import checks
+from ...core.checks import Flags, Floats, Indices
+from ...kernels.exchanges import Offers
+from ..flow.shortlists import choose
+from ..pairs import Committee
 from .candidates import Candidates
 from .families import deputies
-from .pairs import Committee
-from .shortlists import choose
 from .values import Beliefs
 
 # As shares of the cheapest mistake: the value that is next to nothing, and that is only rounding.

@@ -5,10 +5,10 @@ from typing import Any
 
 import numpy as np
 
-from ..core import checks
-from ..core.checks import Floats, Indices, Seed
-from .deferrer import Deferrer
-from .pairs import MAX_PAIRS, Committee
+from ...core import checks
+from ...core.checks import Floats, Indices, Seed
+from ..deferrer import Deferrer
+from ..pairs import MAX_PAIRS, Committee
 
 
 @dataclass(frozen=True, eq=False)

@@ -5,11 +5,11 @@ from typing import Any
 
 import numpy as np
 
-from ..core import checks
-from ..core.checks import Floats, Indices
-from ..core.membership import Membership
-from ..kernels.questions import can_change, expected_falls
-from .pairs import Committee
+from ...core import checks
+from ...core.checks import Floats, Indices
+from ...core.membership import Membership
+from ...kernels.questions import can_change, expected_falls
+from ..pairs import Committee
 
 # The share of a value that is the fall in impurity, where further answers may follow.
 LOOK_AHEAD = 0.7

@@ -5,10 +5,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..core.checks import Flags, Floats, Indices
-from ..kernels.exchanges import Offers
-from ..kernels.questions import running_products
-from .pairs import Committee
+from ...core.checks import Flags, Floats, Indices
+from ...kernels.exchanges import Offers
+from ...kernels.questions import running_products
+from ..pairs import Committee
 from .values import Beliefs
 
 _BLOCK_PAIRS = 2**18

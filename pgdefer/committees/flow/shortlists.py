@@ -10,9 +10,9 @@ from typing import Any
 
 import numpy as np
 
-from ..core.checks import Floats, Indices
-from ..kernels.exchanges import Offers, demand, temptations
-from ..kernels.ranking import best_first
+from ...core.checks import Floats, Indices
+from ...kernels.exchanges import Offers, demand, temptations
+from ...kernels.ranking import best_first
 from .allocation import allocate, cases_of, charges, narrowed, ranks_of
 
 MOST_PAIRS = 4 * 10**6  # beyond which a case keeps about WIDTH of its own

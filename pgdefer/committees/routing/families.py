@@ -4,12 +4,12 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from ..core.checks import Floats, Indices
-from ..kernels.exchanges import Offers
-from .allocation import cases_of
+from ...core.checks import Floats, Indices
+from ...kernels.exchanges import Offers
+from ..flow.allocation import cases_of
+from ..flow.shortlists import choose
+from ..pairs import Committee
 from .candidates import Candidates
-from .pairs import Committee
-from .shortlists import choose
 
 
 def deputies(candidates: Candidates, capacity: Floats) -> Committee:

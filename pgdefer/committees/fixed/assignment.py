@@ -4,12 +4,12 @@ from typing import Any
 
 import numpy as np
 
-from ..core import checks
-from ..core.checks import Floats
-from ..kernels.exchanges import Offers
-from .allocation import allocate
-from .deferrer import Deferrer
-from .pairs import Committee
+from ...core import checks
+from ...core.checks import Floats
+from ...kernels.exchanges import Offers
+from ..deferrer import Deferrer
+from ..flow.allocation import allocate
+from ..pairs import Committee
 
 
 def assign(

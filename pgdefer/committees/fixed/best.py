@@ -3,13 +3,13 @@
 from dataclasses import replace
 from typing import Any
 
-from ..core.problem import Problem
-from ..solvers import solve
-from ..solvers.result import Result
+from ...core.problem import Problem
+from ...solvers import solve
+from ...solvers.result import Result
+from ..deferrer import Deferrer
+from ..pairs import Committee
+from ..pooling import pooled_prior, skills
 from .assignment import assign
-from .deferrer import Deferrer
-from .pairs import Committee
-from .pooling import pooled_prior, skills
 
 
 def best_committee(

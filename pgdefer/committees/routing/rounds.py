@@ -1,6 +1,6 @@
 """How to spread a total over rounds of questions."""
 
-from ..core import checks
+from ...core import checks
 
 
 def round_share(left: int, rounds: int) -> int:

@@ -6,11 +6,11 @@ from typing import Any
 
 import numpy as np
 
-from ..core import checks
-from ..core.checks import Floats, Indices
-from ..core.votes import as_votes, check_votes
-from .deferrer import Deferrer, decisions
-from .pairs import Committee
+from ...core import checks
+from ...core.checks import Floats, Indices
+from ...core.votes import as_votes, check_votes
+from ..deferrer import Deferrer, decisions
+from ..pairs import Committee
 
 
 @dataclass(frozen=True, eq=False)

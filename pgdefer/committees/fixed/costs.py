@@ -7,14 +7,14 @@ from typing import Any
 
 import numpy as np
 
-from ..core import checks
-from ..core.checks import Floats
-from ..core.design import design_of
-from ..core.problem import Problem
-from ..solvers import solve
-from ..solvers.result import Result
-from .deferrer import Deferrer, decisions
-from .pairs import Committee
+from ...core import checks
+from ...core.checks import Floats
+from ...core.design import design_of
+from ...core.problem import Problem
+from ...solvers import solve
+from ...solvers.result import Result
+from ..deferrer import Deferrer, decisions
+from ..pairs import Committee
 from .sequential import ask_in_turn
 
 

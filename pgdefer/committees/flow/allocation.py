@@ -11,9 +11,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..core.checks import Flags, Floats, Indices
-from ..kernels.exchanges import Offers, Seats, demand, settle
-from ..kernels.threads import interruptible
+from ...core.checks import Flags, Floats, Indices
+from ...kernels.exchanges import Offers, Seats, demand, settle
+from ...kernels.threads import interruptible
 
 _SAMPLE_ONE_IN = 6
 _SAMPLE_FROM = 30  # cases per expert

@@ -10,6 +10,8 @@ from .core.checks import Floats, Indices, Seed
 from .core.layouts import row_ranges
 from .core.votes import Votes
 
+_SEPARATION = 1.5  # of the classes, as a queue's classifier sees them, in standard deviations
+
 
 @dataclass(frozen=True, eq=False)
 class Panel:
@@ -144,6 +146,71 @@ def specialists(
         accuracy,
         features,
     )
+
+
+@dataclass(frozen=True, eq=False)
+class Queue:
+    """A simulated review queue.
+
+    Attributes
+    ----------
+    table : DataFrame of every expert's votes, and a classifier's probabilities ``p_0``, ``p_1``...
+    labels : (n,) class codes
+    costs : the price of a question to each expert, in the order of their columns
+    """
+
+    table: Any
+    labels: Indices
+    costs: dict[str, float]
+
+
+def review_queue(
+    n_cases: int,
+    *,
+    people: Any = ((0.985, 1.2), (0.96, 0.6), (0.94, 0.35), (0.9, 0.2)),
+    judges: Any = ((0.93, 0.03), (0.91, 0.008), (0.88, 0.001)),
+    shares: Any = (0.8, 0.2),
+    difficulty: float = 0.2,
+    likeness: float = 0.7,
+    rng: Seed = None,
+) -> Queue:
+    """Dear people, cheap LLM judges who err together, and a calibrated classifier.
+
+    The experts are named ``person_1``, ``judge_1`` and so on, and are the same for every ``rng``.
+
+    Parameters
+    ----------
+    people, judges : pairs of an expert's accuracy and the price of a question
+    shares : each class's share of the cases
+    difficulty, likeness : float in [0, 1]
+        The correlation of any two members' latent errors, and the higher one of two judges'.
+    """
+    import pandas as pd
+    from scipy.special import softmax
+
+    n_classes, each = len(shares), np.arange(n_cases)
+    _check_size(n_cases, len(people) + len(judges), n_classes)
+    difficulty = checks.as_number(difficulty, "difficulty", high=1)
+    likeness = checks.as_number(likeness, "likeness", difficulty, 1)
+    rng = np.random.default_rng(rng)
+    labels, lures = rng.choice(n_classes, n_cases, p=shares), _lures(n_cases, n_classes, rng)
+    noise, (rest, habit) = rng.standard_normal((n_cases, n_classes)), rng.normal(size=(2, n_cases))
+    misled = (noise[each, (labels + lures) % n_classes] - noise[each, labels]) / np.sqrt(2)
+    hardness = np.sqrt(difficulty) * misled + np.sqrt(1 - difficulty) * rest
+    own = 1 - difficulty / likeness if likeness else 0.0
+    kinds = [("person", people, hardness, difficulty)]
+    kinds += [("judge", judges, np.sqrt(1 - own) * hardness + np.sqrt(own) * habit, likeness)]
+    columns, costs = {}, {}
+    for kind, experts, shared, correlation in kinds:
+        for number, (accuracy, cost) in enumerate(experts, 1):
+            right = _are_right(np.full(n_cases, accuracy), shared, correlation, rng)
+            name = f"{kind}_{number}"
+            columns[name] = 1.0 * _answers(right, labels, lures, correlation, n_classes, rng)
+            costs[name] = cost
+    seen = noise + _SEPARATION * np.eye(n_classes)[labels]
+    chances = softmax(_SEPARATION * seen + np.log(shares), axis=1)
+    columns |= {f"p_{c}": chances[:, c] for c in range(n_classes)}
+    return Queue(pd.DataFrame(columns), labels, costs)
 
 
 def _check_size(n_cases: int, n_experts: int, n_classes: int) -> None:

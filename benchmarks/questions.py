@@ -8,6 +8,7 @@ from pgdefer.cli import figures
 from pgdefer.cli.report import charts
 from pgdefer.evaluation.assessment import evaluate
 from pgdefer.model.cases import Cases
+from pgdefer.model.routing import Limits
 from pgdefer.model.settings import Settings
 from pgdefer.operations.replay import Deployment
 
@@ -47,7 +48,7 @@ def measure(run: Run) -> dict[str, Any]:
                 np.array(given.classes, object),
                 Settings(featurize=True),
                 n_repeats=5 if run.full else 1,
-                deployment=Deployment(rounds=rounds),
+                deployment=Deployment(Limits(rounds=rounds)),
             )
             curves = result["questions"]
             leads += [_at(curves["pgdefer"], q) - _at(curves[_THRESHOLD], q) for q in _SHOWN]

@@ -88,7 +88,7 @@ def test_newcomers_get_their_trials_only_on_request(team):
 def test_the_replay_is_the_real_route_and_predict(team):
     model, own, votes, _ = team
     real = answered(votes, model.route(own, total=500))
-    heard = replay(model._model, model._cases(own.join(votes)), Limits(total=500), rounds=1)
+    heard = replay(model._model, model._cases(own.join(votes)), Limits(total=500))
     np.testing.assert_array_equal(heard.votes.to_matrix(), real)
 
 

@@ -22,7 +22,6 @@ def add_arguments(parser: ArgumentParser) -> None:
     add_model_options(parser)
     add_routing_options(parser)
     add = parser.add_argument
-    add("--rounds", type=int, default=1, metavar="N", help="of questions and answers (default: 1)")
     add("--folds", type=int, default=5, help="default: 5")
     add("--repeats", type=int, default=1, help="default: 1")
     add("--figure", default="pgdefer-evaluate.png", metavar="FILE", help="default: %(default)s")
@@ -93,4 +92,4 @@ def _deployment(arguments: Namespace, table: Any, notes: list[str]) -> "Deployme
             allowed = staff.available.case * width + staff.available.expert
             cast = cast.subset(np.isin(cast.case * width + seats[cast.expert], allowed))
             available = cast.restrict(table.votes)
-    return Deployment(limits_from(arguments), arguments.rounds, capacity, costs, available)
+    return Deployment(limits_from(arguments), capacity, costs, available)

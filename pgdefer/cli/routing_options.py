@@ -12,6 +12,14 @@ if TYPE_CHECKING:
 def add_routing_options(parser: ArgumentParser) -> None:
     add = parser.add_argument_group("the questions").add_argument
     add("--total", type=int, metavar="N", help="the most questions for the whole table")
+    add("--spend", type=float, metavar="MONEY", help="the most that they may cost, by the roster")
+    add(
+        "--rounds",
+        type=int,
+        default=1,
+        metavar="N",
+        help="the rounds of questions to go, so that dear ones wait for cheap answers (default: 1)",
+    )
     add(
         "--price",
         type=float,
@@ -28,7 +36,12 @@ def limits_from(arguments: Namespace) -> "Limits":
 
     trials = getattr(arguments, "trials", 0)
     return Limits(
-        total=arguments.total, budget=arguments.budget, price=arguments.price, trials=trials
+        total=arguments.total,
+        spend=arguments.spend,
+        rounds=arguments.rounds,
+        budget=arguments.budget,
+        price=arguments.price,
+        trials=trials,
     )
 
 

@@ -194,6 +194,8 @@ class DeferralClassifier(ClassifierMixin, BaseEstimator):
         available: Any = None,
         *,
         total: int | None = None,
+        spend: float | None = None,
+        rounds: int = 1,
         answers: Any = None,
         budget: int | None = None,
         price: float | None = None,
@@ -211,8 +213,11 @@ class DeferralClassifier(ClassifierMixin, BaseEstimator):
         ----------
         available : a list of experts, or booleans per expert or per (case, expert), optional
             A DataFrame of booleans is matched by index and columns. By default everyone is.
-        total : int, optional
-            The most questions that this call may ask.
+        total, spend : number, optional
+            The most questions that this call may ask, and the most that they may cost.
+        rounds : int
+            The rounds to go, this one included. A question then waits for the cheaper answers that
+            may spare it, and part of ``total`` and ``spend`` is kept for the later rounds.
         answers : columns of votes, optional
             The answers so far, NaN where there is none. No question is asked again.
         budget : int, optional
@@ -235,13 +240,15 @@ class DeferralClassifier(ClassifierMixin, BaseEstimator):
             capacity=by_expert(capacity, names, "capacity", np.inf, known),
             costs=by_expert(costs, names, "costs", 1, known),
         )
-        limits = Limits(total=total, budget=budget, price=price, trials=trials)
+        limits = Limits(
+            total=total, spend=spend, rounds=rounds, budget=budget, price=price, trials=trials
+        )
         plan = route(self._model, cases, staff, limits)
         experts, asked = pd.Index(names, tupleize_cols=False), plan.committee
         questions = pd.DataFrame(
             {"case": index[asked.case], "expert": experts[asked.expert], "value": plan.values}
         )
-        questions.attrs["unclaimed"] = plan.unclaimed
+        questions.attrs.update(unclaimed=plan.unclaimed, bill=plan.bill)
         return questions
 
     def save(self, path: FilePath) -> None:

@@ -117,7 +117,7 @@ def _simulated_decisions(
         model = weigh(prepared, settings).model
         read = model.read(test)
         for questions in _QUESTIONS:
-            heard = replay(model, read, Limits(total=int(questions * len(test))), _ROUNDS)
+            heard = replay(model, read, Limits(total=int(questions * len(test)), rounds=_ROUNDS))
             x = heard.votes.per_case.mean()
             yield ("committee size", name, questions), rows, model.decide(heard)[0], x
     model, read = weigh(plain, settings).model, plain.learners.read(test, _CLASSES)

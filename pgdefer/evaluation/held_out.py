@@ -117,7 +117,7 @@ class Contest:
             # Once a total is left unspent, a larger one changes next to nothing.
             if asked >= 0.9 * total:
                 total = round(per_case * len(test))
-                limits = replace(deployment.limits, total=total, price=None)
+                limits = replace(deployment.limits, total=total, spend=None, price=None)
                 heard = replay(model, test, **vars(replace(deployment, limits=limits)))
                 decided, asked = model.decide(heard)[0], questions_asked(model, heard)
             yield (OURS, per_case), decided, asked

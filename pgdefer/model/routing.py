@@ -25,12 +25,15 @@ class Staff:
 
 @dataclass(frozen=True, kw_only=True)
 class Limits:
-    """``total`` is for this call, and ``budget`` for each case over all rounds.
+    """``total`` and ``spend`` are the questions and the money left for the ``rounds`` to go.
 
+    Those include this one. ``budget`` is for each case, and counts its answers so far.
     An expert with fewer than ``trials`` votes on record gets enough questions to reach that many.
     """
 
     total: int | None = None
+    spend: float | None = None
+    rounds: int = 1
     budget: int | None = None
     price: float | None = None
     trials: int = 0
@@ -83,6 +86,8 @@ def route(
         cases.membership,
         asked=asked,
         total=limits.total,
+        spend=limits.spend,
+        rounds=limits.rounds,
         budget=model.budget if limits.budget is None else limits.budget,
         price=limits.price,
         costs=None if staff.costs is None else for_everyone(staff.costs, "costs", 1, 1e100),

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from ..committees import Committee, round_share
+from ..committees import Committee
 from ..core.checks import Floats, Indices
 from ..core.votes import Votes
 from ..model.cases import Cases
@@ -18,7 +18,6 @@ class Deployment:
     """How `route` will be called. ``capacity`` and ``costs`` are per expert, over all rounds."""
 
     limits: Limits = field(default_factory=Limits)
-    rounds: int = 1
     capacity: Floats | None = None
     costs: Floats | None = None
     available: Votes | None = None  # the votes that may be asked for, if not all
@@ -27,7 +26,7 @@ class Deployment:
     def is_limited(self) -> bool:
         """If not, every vote is taken to be in hand."""
         given = self.capacity, self.costs, self.available
-        return self.limits != Limits() or any(each is not None for each in given)
+        return replace(self.limits, rounds=1) != Limits() or any(a is not None for a in given)
 
     def part(self, rows: Indices, start: float, stop: float) -> "Deployment":
         """For cases that lie between these shares of the table. The parts add up to the whole."""
@@ -35,12 +34,13 @@ class Deployment:
         def between(whole: Any, phase: Any) -> Any:
             return np.floor(whole * stop + phase) - np.floor(whole * start + phase)
 
-        total, capacity = self.limits.total, self.capacity
+        total, spend, capacity = self.limits.total, self.limits.spend, self.capacity
         if capacity is not None:
             # Staggered, so that small capacities are not all rounded down in the same part.
             phases = (np.arange(capacity.size) + 0.5) / capacity.size
             capacity = between(np.minimum(capacity, 1e12), phases)
-        limits = replace(self.limits, total=None if total is None else int(between(total, 0.5)))
+        total, spend = total and int(between(total, 0.5)), spend and spend * (stop - start)
+        limits = replace(self.limits, total=total, spend=spend)
         available = None if self.available is None else self.available.take(rows)
         return replace(self, limits=limits, capacity=capacity, available=available)
 
@@ -49,7 +49,6 @@ def replay(
     model: Model,
     cases: Cases,
     limits: Limits,
-    rounds: int = 1,
     capacity: Floats | None = None,
     costs: Floats | None = None,
     available: Votes | None = None,
@@ -67,16 +66,17 @@ def replay(
         asked = Committee(*np.divmod(np.union1d(cells, flags), max(shape[1], 1)), shape)
         return replace(cases, votes=asked.restrict(cases.votes))
 
-    for rounds_left in range(rounds, 0, -1):
-        total = limits.total and round_share(limits.total - cells.size, rounds_left)
-        if total == 0:
-            break
+    while limits.rounds and limits.total != 0:
         staff = Staff(experts=cases.experts, available=available, capacity=capacity, costs=costs)
-        asked = route(model, answered(), staff, replace(limits, total=total)).committee
+        plan = route(model, answered(), staff, limits)
+        asked = plan.committee
         if not asked.case.size:
             break
         cells = np.union1d(cells, asked.case * shape[1] + asked.expert)
         capacity = None if capacity is None else capacity - asked.load[: shape[1]]
+        total = limits.total and limits.total - asked.case.size
+        spend = limits.spend and max(limits.spend - plan.bill, 0.0)
+        limits = replace(limits, total=total, spend=spend, rounds=limits.rounds - 1)
     return answered()
 
 
@@ -85,5 +85,12 @@ def is_flagger(model: Model, cases: Cases) -> np.ndarray:
     return model.scorer.silent_answers[model.places(cases.experts)] >= 0
 
 
+def bills(model: Model, cases: Cases, costs: Floats | None = None) -> Floats:
+    """What each case's votes cost, at ``costs`` for each of the cases' experts, or 1 a question."""
+    case, expert, _ = cases.votes.triples()
+    fees = np.where(is_flagger(model, cases), 0.0, 1.0 if costs is None else costs)
+    return np.bincount(case, fees[expert], len(cases))
+
+
 def questions_asked(model: Model, cases: Cases) -> int:
-    return int(np.count_nonzero(~is_flagger(model, cases)[cases.votes.triples()[1]]))
+    return int(bills(model, cases).sum())

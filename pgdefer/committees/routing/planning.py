@@ -13,6 +13,7 @@ from ..flow.shortlists import choose
 from ..pairs import Committee
 from .candidates import Candidates
 from .families import deputies
+from .rounds import round_share
 from .values import Beliefs
 
 # As shares of the cheapest mistake: the value that is next to nothing, and that is only rounding.
@@ -36,6 +37,7 @@ class Plan:
     committee: Committee
     values: Floats = field(repr=False)
     unclaimed: float
+    bill: float = 0.0
 
 
 def plan_questions(
@@ -46,6 +48,8 @@ def plan_questions(
     *,
     asked: Any = None,
     total: int | None = None,
+    spend: float | None = None,
+    rounds: int = 1,
     budget: int | None = None,
     price: float | None = None,
     costs: Any = None,
@@ -95,6 +99,7 @@ def plan_questions(
     """
     beliefs = Beliefs.of(probabilities, records, membership, error_costs)
     n, n_experts = beliefs.shape
+    total = total and round_share(checks.as_count(total, "total"), rounds)
     most = np.inf if total is None else min(checks.as_count(total, "total"), n * n_experts)
     limits = np.append(_counts(capacity, "capacity", n_experts, np.inf), most)
     owed = np.minimum(_counts(trials, "trials", n_experts, 0), limits[:-1])
@@ -130,7 +135,12 @@ def plan_questions(
     )
     committee, order = _merged(Committee(choice.case, choice.expert, beliefs.shape), tried)
     values = np.append(choice.worth * divisor[choice.expert], tried_values)
-    return Plan(committee, values[order], choice.gap)
+    return Plan(
+        committee,
+        values[order],
+        choice.gap,
+        float(np.sum(committee.load * (1 if costs is None else costs))),
+    )
 
 
 def _counts(values: Any, name: str, n_experts: int, default: float) -> Floats:

@@ -1,5 +1,6 @@
 import pickle
 import re
+from contextlib import nullcontext
 from pathlib import Path
 
 import numpy as np
@@ -105,6 +106,57 @@ def test_gradients_reach_the_classifier_and_the_signals():
     ]
     loss = neural.DeferralLoss(n_classes=3)
     assert torch.autograd.gradcheck(lambda d, p, s: loss(d, votes, [0, 1], p, signals=s), inputs)
+
+
+MODES = {
+    "autocast": lambda: torch.autocast("cpu", torch.bfloat16),
+    "another default device": lambda: torch.device("meta"),
+    "no_grad": torch.no_grad,
+    "inference_mode": torch.inference_mode,
+}
+
+
+@pytest.mark.parametrize("mode", ["autocast", "another default device", "compile"])
+@pytest.mark.parametrize(("n_classes", "fairness"), [(2, "balanced"), (3, "minimax"), (2, None)])
+def test_the_loss_is_the_same_in_any_of_torchs_modes(mode, n_classes, fairness):
+    panel = simulate.biased_panel(3000, (2, 1), n_classes=n_classes, rng=0)
+    votes, generator = torch.tensor(panel.votes.to_matrix()), torch.Generator()
+    loss = neural.DeferralLoss(
+        n_classes=n_classes, costs=0.1, dropout=0.2, fairness=fairness, generator=generator
+    )
+
+    def step(weights):
+        return loss(weights.clamp(0, 1), votes, panel.labels, sensitive_features=panel.groups)
+
+    # Halves are exact in bfloat16, which is what a network under autocast hands over.
+    exact = torch.full((3,), 0.5, dtype=torch.float64, requires_grad=True)
+    dtype = torch.bfloat16 if mode == "autocast" else torch.float32
+    weights = exact.detach().to(dtype).requires_grad_()
+    generator.manual_seed(0)
+    (wanted := step(exact)).backward()
+    generator.manual_seed(0)
+    with MODES.get(mode, nullcontext)():
+        found = (torch.compile(step, backend="eager") if mode == "compile" else step)(weights)
+    found.backward()
+    assert found.item() == pytest.approx(wanted.item(), rel=1e-4)
+    assert weights.grad.double().numpy() == pytest.approx(exact.grad.numpy(), rel=1e-2)
+
+
+@pytest.mark.parametrize("mode", MODES)
+def test_training_is_the_same_in_any_of_torchs_modes(mode, monkeypatch):
+    monkeypatch.setattr("pgdefer.neural.notebook.STEPS", 3)
+    panel = simulate.specialists(50, rng=0)
+    problem, x = Problem(panel.votes, panel.labels), panel.features
+
+    def train():
+        found = neural.fit_networks(problem, x, gate_features=x, max_iter=3, dropout=0.2)
+        recipe = neural.fit_notebook(panel.votes, panel.labels, x, dropout=0.2)
+        networks = found.classifier, found.gate, *recipe.deferrers
+        return np.column_stack([*(n.logits(x) for n in networks), recipe.decisions(panel.votes, x)])
+
+    with MODES[mode]():
+        inside = train()
+    assert np.array_equal(inside, train())
 
 
 @pytest.mark.parametrize(

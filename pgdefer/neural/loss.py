@@ -1,5 +1,7 @@
 """The deferral loss as a PyTorch module."""
 
+from collections.abc import Callable
+from functools import wraps
 from typing import Any
 
 import numpy as np
@@ -14,6 +16,19 @@ from ..core.votes import Votes, as_votes
 from ..fairness.minimax import FAIRNESS
 
 
+def _eager_and_precise(method: Callable[..., Tensor]) -> Callable[..., Tensor]:
+    """A sum in bfloat16 stops growing after 256 terms, and the compiler cannot trace `Votes`."""
+
+    @torch.compiler.disable
+    @wraps(method)
+    def run(self: Any, weights: Tensor, *arguments: Any, **options: Any) -> Tensor:
+        weights = weights.to(torch.promote_types(weights.dtype, torch.float32))
+        with torch.autocast(weights.device.type, enabled=False):
+            return method(self, weights, *arguments, **options)
+
+    return run
+
+
 class DeferralLoss(torch.nn.Module):
     """`Problem`'s objective on a batch, less its ridge, for weights D from any model::
 
@@ -21,7 +36,8 @@ class DeferralLoss(torch.nn.Module):
         score_ic = scale * sum_j D_ij u_ijc + b_c + offset_ic
 
     Gradients flow to the weights, classifier, signals, intercept and offset. The module has no
-    parameters of its own.
+    parameters of its own. It works in at least single precision, under autocast too, and
+    `torch.compile` leaves it out of the compiled graph.
 
     Parameters
     ----------
@@ -66,6 +82,7 @@ class DeferralLoss(torch.nn.Module):
         }
         return cls(problem.coding, problem.n_classes, **own | options)
 
+    @_eager_and_precise
     def forward(
         self,
         weights: Tensor,
@@ -95,6 +112,7 @@ class DeferralLoss(torch.nn.Module):
         costs = checks.as_vector(costs, "costs", m, 0, checks.MAX_MAGNITUDE, per="member")
         return loss + _like(q, weights) @ (weights.expand(n, m) @ _like(costs, weights))
 
+    @_eager_and_precise
     def scores(
         self,
         weights: Tensor,
@@ -158,7 +176,9 @@ class DeferralLoss(torch.nn.Module):
         case, expert, vote = votes.triples()
         rates = checks.as_per_expert(self.dropout, "dropout", n_experts, 1)
         if self.training and rates.any():
-            kept = torch.rand(vote.size, generator=self.generator).numpy() >= rates[expert]
+            device = "cpu" if self.generator is None else self.generator.device
+            draws = torch.rand(vote.size, generator=self.generator, device=device)
+            kept = _plain(draws) >= rates[expert]
             case, expert, vote = case[kept], expert[kept], vote[kept]
         return case.astype(np.int64), expert.astype(np.int64), self.coder.of_votes(expert, vote)
 

@@ -12,7 +12,7 @@ from ..core.groups import encode
 from ..core.problem import Problem
 from .loss import DeferralLoss, log_losses
 from .network import Network
-from .perceptron import Perceptron
+from .perceptron import Perceptron, own_torch_modes
 from .training import batches
 
 HIDDEN, STEPS, BATCH_SIZE, LEARNING_RATE, MINIMAX_ROUNDS = (128, 32), 100, 200, 0.3, 5
@@ -29,11 +29,12 @@ class NotebookModel:
         """The majority of the pairs' decisions. The notebook rounds the classifier's vote."""
         loss, said = DeferralLoss("paper"), []
         for classifier, deferrer in zip(self.classifiers, self.deferrers, strict=True):
-            weights = torch.tensor(deferrer.logits(features)).sigmoid()
+            weights = torch.from_numpy(deferrer.logits(features)).sigmoid()
             said.append(loss.scores(weights, votes, classifier.probabilities(features) > 0.5) > 0)
         return np.mean(said, axis=0) > 0.5
 
 
+@own_torch_modes()
 def fit_notebook(
     votes: Any,
     labels: Any,

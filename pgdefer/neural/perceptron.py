@@ -1,6 +1,7 @@
 """A network in training, on the rows of one dense or sparse matrix of features."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, nullcontext
 from itertools import pairwise
 from typing import Any
 
@@ -11,6 +12,20 @@ from ..core import checks
 from ..core.checks import Indices
 from ..joint.linear import Linear, as_features, standardised
 from .network import Network
+
+
+@contextmanager
+def own_torch_modes() -> Iterator[None]:
+    """Train with gradients, in single precision and on the CPU, whatever the caller has set."""
+    # A device context slows every operation, so it is entered only where it changes something.
+    device = nullcontext() if torch.get_default_device().type == "cpu" else torch.device("cpu")
+    with (
+        torch.inference_mode(False),
+        torch.enable_grad(),
+        torch.autocast("cpu", enabled=False),
+        device,
+    ):
+        yield
 
 
 class Perceptron(torch.nn.Module):

@@ -19,7 +19,7 @@ from ..solvers import starting_point
 from ..solvers.result import Result
 from .loss import DeferralLoss, log_losses
 from .network import Network
-from .perceptron import Perceptron
+from .perceptron import Perceptron, own_torch_modes
 
 _STEPS_PER_LOOK = 20
 _PATIENCE = 15  # looks without a better held-out loss
@@ -47,6 +47,7 @@ class NeuralResult:
     n_iter: int
 
 
+@own_torch_modes()
 def fit_networks(
     problem: Problem,
     features: Any = None,

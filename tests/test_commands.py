@@ -1,6 +1,7 @@
 import io
 import json
 from dataclasses import replace
+from importlib.util import find_spec
 from pathlib import Path
 
 import numpy as np
@@ -348,6 +349,13 @@ def test_the_crowd_study_gives_the_posters_counts_and_beats_its_table(run, real_
         > 0.92
         > study["methods"]["joint (paper)"]["accuracy"]
     )
+    if find_spec("torch"):
+        recipe, no_text, centred = (
+            study["methods"][f"joint{variant} (notebook)"]["accuracy"]
+            for variant in ("", ", no text", ", centred")
+        )
+        assert [recipe, no_text] == pytest.approx([0.85, 0.85], abs=0.03)
+        assert centred < 0.8
 
 
 def test_the_simulated_study_runs_on_any_posts(run):

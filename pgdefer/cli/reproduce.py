@@ -11,7 +11,9 @@ DIFFERENCES = [
     "exact reproduction.",
     "The notebook rows follow the authors' recipe (two networks, 100 steps of SGD, a detached "
     "classifier), and need PyTorch. In place of GloVe they read the 100 leading singular "
-    "directions of the training posts' n-gram TF-IDF.",
+    "directions of the training posts' n-gram TF-IDF, plus a constant as long as the one that mean "
+    "GloVe vectors share. Two rows are controls: 'no text' reads that constant alone, and "
+    "'centred' the directions alone.",
     "The paper and signed rows are linear. They descend at alpha = 1 on the 2,000 most telling "
     "n-grams, with one weight per member for all posts, and end with a certified solve.",
     "The pgdefer rows are this package's default model, which is not in the paper.",

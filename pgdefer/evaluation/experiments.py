@@ -7,17 +7,17 @@ from itertools import product
 from typing import Any
 
 import numpy as np
-from sklearn.decomposition import TruncatedSVD
 from sklearn.feature_selection import chi2
 
 from .. import neural, simulate
 from ..committees import Committee
 from ..committees.deferrer import Deferrer
 from ..core import checks
-from ..core.checks import Indices
+from ..core.checks import Floats, Indices
 from ..core.groups import encode
 from ..core.problem import Problem
 from ..joint import fit_joint
+from ..joint.linear import leading_directions
 from ..model.cases import Cases
 from ..model.fitting import weigh
 from ..model.preparation import Prepared, prepare
@@ -37,7 +37,9 @@ POSTER = {
 }
 _FAIRNESS = {"": None, ", balanced": "balanced", ", minimax": "minimax"}
 _JOINT_FEATURES = 2000
-_EMBEDDING, _EMBEDDING_LENGTH, _EMBEDDED_POSTS = 100, 3.0, 4000
+# In place of mean GloVe vectors: their width, the length of the part that varies between posts,
+# and that of the part that all posts share.
+_EMBEDDING, _VARYING_LENGTH, _SHARED_LENGTH = 100, 3.0, 3.1
 _NOTEBOOK_DROPOUT = 0.2
 _CLASSES = np.arange(2)
 _SIZES = (1, 2, 3, 5)
@@ -67,8 +69,9 @@ def crowd_study(
     cases: Cases, n_repeats: int, seed: int, on_fold: Callable[[], Any]
 ) -> dict[str, Any]:
     board = Scoreboard(cases)
-    for training_rows, rows in splits(cases, 5, n_repeats, seed):
-        settings = Settings(featurize=True, seed=seed)
+    for fold, (training_rows, rows) in enumerate(splits(cases, 5, n_repeats, seed)):
+        # The networks' start matters, so each fold has its own.
+        settings = Settings(featurize=True, seed=seed + fold)
         prepared = prepare(cases.take(training_rows), _CLASSES, settings)
         _score_methods(board, prepared, settings, cases.take(rows), rows)
         on_fold()
@@ -144,28 +147,42 @@ def _dialects(cases: Cases) -> Indices:
     return codes
 
 
+def _embedded(features: Any, new: Any, seed: int) -> tuple[Floats, Floats, Floats]:
+    """The training and the new posts along the n-grams' leading directions, and what they share.
+
+    The notebook's deferrer starts near 1/2 and has 100 steps to fall to about 0.28. It gets there
+    only if its inputs share a constant, as mean GloVe vectors do, so they must not be centred on 0.
+    """
+    basis = leading_directions(features, _EMBEDDING, seed)
+    dense, new = features @ basis, new @ basis
+    mean, spread = dense.mean(axis=0), np.linalg.norm(dense.std(axis=0)) / _VARYING_LENGTH
+    shared = np.full(mean.size, _SHARED_LENGTH / np.sqrt(mean.size))
+    return (dense - mean) / spread + shared, (new - mean) / spread + shared, shared
+
+
 def _by_the_notebook(
     training: Cases, test: Cases, features: Any, new: Any, dropout: float, seed: int
 ) -> Iterator[tuple[str, np.ndarray]]:
-    """Its networks read the leading singular directions of the n-grams, in place of GloVe."""
-    width = min(_EMBEDDING, min(features.shape) - 1)
-    embedding = TruncatedSVD(width, n_iter=3, random_state=seed).fit(features[:_EMBEDDED_POSTS])
-    dense, new = embedding.transform(features), embedding.transform(new)
-    mean, spread = dense.mean(axis=0), np.linalg.norm(dense.std(axis=0)) / _EMBEDDING_LENGTH
-    dense, new = (dense - mean) / spread, (new - mean) / spread
-    for suffix, fairness in _FAIRNESS.items():
+    """The authors' recipe, its fair variants, and two controls."""
+    dense, new, shared = _embedded(features, new, seed)
+    runs = [(suffix, fairness, dense, new) for suffix, fairness in _FAIRNESS.items()]
+    runs += [
+        (", no text", None, np.tile(shared, (len(dense), 1)), np.tile(shared, (len(new), 1))),
+        (", centred", None, dense - shared, new - shared),
+    ]
+    for suffix, fairness, seen, unseen in runs:
         model = neural.fit_notebook(
             training.votes,
             training.labels,
-            dense,
+            seen,
             dropout=dropout,
             fairness=fairness,
             sensitive_features=training.groups,
             rng=seed,
         )
-        if fairness is None:
-            yield "classifier only (notebook)", model.classifiers[0].probabilities(new) > 0.5
-        yield f"joint{suffix} (notebook)", model.decisions(test.votes, new)
+        if not suffix:
+            yield "classifier only (notebook)", model.classifiers[0].probabilities(unseen) > 0.5
+        yield f"joint{suffix} (notebook)", model.decisions(test.votes, unseen)
 
 
 def _score_methods(

@@ -9,6 +9,8 @@ from ..core import checks
 from ..core.checks import Floats
 from ..core.softmax import softmax
 
+_ENOUGH_ROWS = 4000  # to find the leading directions
+
 
 def as_features(features: Any, n_cases: int | None = None) -> Any:
     """A float copy of a dense or scipy sparse matrix with a row per case."""
@@ -31,6 +33,19 @@ def standardised(features: Any) -> tuple[Any, Floats, Floats]:
     mean, spread = features.mean(axis=0), features.std(axis=0)
     spread = np.where(spread > 1e-12 * np.abs(mean), spread, 1.0)
     return (features - mean) / spread, mean, spread
+
+
+def leading_directions(features: Any, count: int, seed: int) -> Floats:
+    """(features, count): about the leading right singular vectors, from some of the rows."""
+    rows = features[:: features.shape[0] // _ENOUGH_ROWS + 1]
+    sketch = np.random.default_rng(seed).standard_normal((rows.shape[0], count + 10))
+    # Only the cases' side is ever made orthogonal: the grams' side is many times as long.
+    for _ in range(2):
+        sketch = np.linalg.qr(rows @ (rows.T @ sketch))[0]
+    wide = rows.T @ sketch
+    sizes, turns = np.linalg.eigh(wide.T @ wide)
+    kept = np.flatnonzero(sizes > 1e-9 * sizes[-1])[-count:]
+    return wide @ (turns[:, kept] / np.sqrt(sizes[kept]))
 
 
 def per_case(logits: Floats) -> Floats:

@@ -12,7 +12,7 @@ from ... import joint
 from ...core.blas import one_blas_thread
 from ...core.checks import Floats
 from ...core.problem import Problem
-from ...joint.linear import Linear, as_features, standardised
+from ...joint.linear import Linear, as_features, leading_directions, standardised
 
 # The spread of a normal prior on the coefficients of a `Featurizer`'s columns.
 FEATURIZER_PRIOR = 10**0.5
@@ -20,7 +20,7 @@ FEATURIZER_PRIOR = 10**0.5
 _WORTH_PRUNING, _FAINTEST_RATIO, _BY_CHANCE = 10**6, 0.3, 3.0
 # A gate on more features than this learns on their leading directions, which is far quicker and
 # overfits less.
-_WIDEST_GATE, _DIRECTIONS, _ENOUGH_ROWS = 300, 20, 4000
+_WIDEST_GATE, _DIRECTIONS = 300, 20
 _DIRECTIONS_PRECISION = 0.3
 
 
@@ -118,7 +118,7 @@ class SoftmaxGate(_LinearModel):
         features = X if sparse.issparse(X) else np.asarray(X)
         features, seed, basis, ridge = as_features(features), self.random_state or 0, None, None
         if min(features.shape) > _WIDEST_GATE:
-            basis = _leading_directions(features, _DIRECTIONS, seed)
+            basis = leading_directions(features, _DIRECTIONS, seed)
             features, ridge = features @ basis, _DIRECTIONS_PRECISION / features.shape[0]
         found = joint.fit_gate(problem, features, self.n_regions, rng=seed, gate_ridge=ridge).gate
         assert found is not None
@@ -126,16 +126,3 @@ class SoftmaxGate(_LinearModel):
             found = Linear(basis @ found.coefficients, found.intercepts)
         self.linear_ = found
         return self
-
-
-def _leading_directions(features: Any, count: int, seed: int) -> Floats:
-    """(features, count): about the leading right singular vectors, from some of the rows."""
-    rows = features[:: features.shape[0] // _ENOUGH_ROWS + 1]
-    sketch = np.random.default_rng(seed).standard_normal((rows.shape[0], count + 10))
-    # Only the cases' side is ever made orthogonal: the grams' side is many times as long.
-    for _ in range(2):
-        sketch = np.linalg.qr(rows @ (rows.T @ sketch))[0]
-    wide = rows.T @ sketch
-    sizes, turns = np.linalg.eigh(wide.T @ wide)
-    kept = np.flatnonzero(sizes > 1e-9 * sizes[-1])[-count:]
-    return wide @ (turns[:, kept] / np.sqrt(sizes[kept]))

@@ -17,7 +17,8 @@ from hypothesis import strategies as st
 from numpy.testing import assert_array_equal
 
 from pgdefer.cli.terminal import show_table
-from pgdefer.tables import distinct, read_availability, read_roster, read_table, write_table
+from pgdefer.tables import read_availability, read_roster, read_table, write_table
+from pgdefer.tables.cells import distinct
 from pgdefer.tables.formats import grid
 
 ROWS = [

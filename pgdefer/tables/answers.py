@@ -11,16 +11,16 @@ import pyarrow as pa
 from ..core.checks import Indices, fold
 from ..core.files import FilePath
 from ..core.votes import Votes
-from .ballots import read_ballots
-from .cases import Source, match_tasks, read_tasks
-from .classes import find_classes
 from .formats import Hints
-from .layout import ROUTED, find_layout
+from .labels.discovery import find_classes
+from .labels.votes import read_votes
+from .layout.ballots import read_ballots
+from .layout.form import ROUTED, find_layout
+from .layout.joins import CaseRows, match_tasks, read_tasks
+from .layout.roles import Roles, expert_columns
+from .layout.sheet import read_sheet
 from .options import Options
-from .roles import Roles, expert_columns
-from .sheet import read_sheet
 from .table import Paths, as_paths
-from .votes import read_votes
 
 
 class Answers(NamedTuple):
@@ -55,7 +55,7 @@ def read_answers(
     columns = [] if layout.vote else expert_columns(sheet, layout, Roles({"id": [task]}), options)
     if not (layout.vote or columns):
         sheet.lacks("there are no answers among", "they need the columns task, worker and label")
-    ballots = read_ballots(Source(sheet, case), layout, columns, options)
+    ballots = read_ballots(CaseRows(sheet, case), layout, columns, options)
     votes, anonymous = read_votes(ballots, find_classes(None, ballots, options), cases, options)
 
     own = [*ballots.experts, *anonymous]

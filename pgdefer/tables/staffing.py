@@ -9,13 +9,13 @@ import pyarrow as pa
 
 from ..core.checks import Floats, Indices, fold
 from ..core.files import FilePath
-from .cases import match_tasks, read_names, read_tasks
-from .cells import Cells
-from .columns import read_workers
+from .cells.cells import Cells
+from .cells.numbers import read_numbers
+from .cells.spelling import listed, quoted
 from .formats import Hints
-from .numbers import read_numbers
-from .sheet import Sheet, read_sheet
-from .spelling import listed, quoted
+from .layout.columns import read_workers
+from .layout.joins import match_tasks, read_names, read_tasks
+from .layout.sheet import Sheet, read_sheet
 
 
 @dataclass(frozen=True, eq=False)

@@ -11,19 +11,19 @@ import pandas as pd
 from ..core.checks import Floats, Indices
 from ..core.files import FilePath
 from ..core.votes import Votes
-from .ballots import Ballots, read_ballots
-from .cases import Cases, find_cases
-from .cells import Cells
-from .classes import find_classes
-from .classifier import read_classifier
-from .coding import Coding
-from .columns import read_feature, read_groups, read_units, read_weights
-from .layout import Layout, find_layout
+from .cells.cells import Cells
+from .cells.spelling import counted, matching, quoted
+from .labels.classes import Classes
+from .labels.discovery import find_classes
+from .labels.probabilities import read_classifier
+from .labels.votes import decode_ratings, read_votes, says_no_with_minus_one
+from .layout.ballots import VoteCells, read_ballots
+from .layout.columns import read_feature, read_groups, read_units, read_weights
+from .layout.form import Layout, find_layout
+from .layout.joins import CaseIndex, find_cases
+from .layout.roles import Roles, expert_columns, find_roles
+from .layout.sheet import read_sheet
 from .options import Options, as_list
-from .roles import Roles, expert_columns, find_roles
-from .sheet import read_sheet
-from .spelling import counted, matching, quoted
-from .votes import decode_ratings, read_votes, says_no_with_minus_one
 
 Paths = FilePath | Sequence[FilePath]
 
@@ -129,8 +129,8 @@ def as_paths(paths: Paths) -> list[FilePath]:
 
 
 def _classes_and_labels(
-    cases: Cases, roles: Roles, ballots: Ballots, options: Options
-) -> tuple[Coding, np.ndarray | None]:
+    cases: CaseIndex, roles: Roles, ballots: VoteCells, options: Options
+) -> tuple[Classes, np.ndarray | None]:
     if not roles["label"]:
         coding = find_classes(None, ballots, options)
         if not options.need_labels:
@@ -151,7 +151,7 @@ def _classes_and_labels(
     return coding, labels
 
 
-def _features(cases: Cases, names: list[str], options: Options) -> pd.DataFrame | None:
+def _features(cases: CaseIndex, names: list[str], options: Options) -> pd.DataFrame | None:
     as_text = set()
     for pattern in as_list(None if options.categorical is None else list(options.categorical)):
         if not (found := matching(pattern, names)) and options.need_labels:
@@ -165,7 +165,7 @@ def _features(cases: Cases, names: list[str], options: Options) -> pd.DataFrame 
 def _reading(
     options: Options,
     layout: Layout,
-    coding: Coding,
+    coding: Classes,
     votes: Cells,
     classifier: list[str],
     spoken_of: dict[str, str],

@@ -11,8 +11,8 @@ import numpy as np
 import pandas as pd
 
 from ..core.files import FilePath, replacing
+from .cells.spelling import FORMULA_START, plain_newlines, quoted
 from .formats.workbook import MAX_ROWS
-from .spelling import FORMULA_START, plain_newlines, quoted
 
 _FORMULA = re.compile(rf"(?!-\d+(\.\d+)?\Z){FORMULA_START}")
 _CONTROL = re.compile(r"[\0-\x08\x0b-\x1f\x7f-\x9f]")

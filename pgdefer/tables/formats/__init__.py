@@ -11,7 +11,7 @@ import pyarrow as pa
 
 from ...core.checks import check_limit
 from ...core.files import FilePath
-from ..spelling import plain_newlines, quoted
+from ..cells.spelling import plain_newlines, quoted
 from . import grid
 from .delimited import read_delimited
 from .grid import Grid, Hints

@@ -9,7 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
 
-from ..spelling import counted, quoted
+from ..cells.spelling import counted, quoted
 from .grid import HEADER_WITHIN, Grid, Hints, check_names, check_size, count_names, find_header
 from .quotes import check_closed, check_swallowed
 

@@ -7,7 +7,7 @@ from typing import Any
 import pyarrow as pa
 
 from ...core.checks import check_limit, fold
-from ..spelling import counted
+from ..cells.spelling import counted
 
 MAX_BYTES = 2**30
 MAX_CELLS = 3 * 10**8

@@ -10,7 +10,7 @@ from functools import cache
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from ..spelling import counted
+from ..cells.spelling import counted
 
 _AS_TEXT = "give --quotes text if the file's quotation marks are all part of the text"
 

@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-from ..spelling import RESHAPE
+from ..cells.spelling import RESHAPE
 from .grid import Grid, check_size, column_of
 from .label_studio import is_export, rows_of_export
 

@@ -8,7 +8,7 @@ from itertools import islice, zip_longest
 from typing import Any
 
 from ...core.checks import check_limit, fold
-from ..spelling import listed, plain_newlines, quoted
+from ..cells.spelling import listed, plain_newlines, quoted
 from . import grid
 from .grid import (
     HEADER_WITHIN,

@@ -7,7 +7,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from ..kernels.numbering import EXACT_UP_TO, number_keys, same_strings, string_keys
+from ...kernels.numbering import EXACT_UP_TO, number_keys, same_strings, string_keys
 
 COMPILED_FROM = 10**5  # Shorter columns are not worth compiling for.
 

@@ -8,18 +8,18 @@ import numpy as np
 import pandas as pd
 import pyarrow.compute as pc
 
-from ..core.checks import Indices
-from .cases import Source
-from .cells import Cells
+from ...core.checks import Indices
+from ..cells.cells import Cells
+from ..cells.spelling import RESHAPE, find_names, listed, matching, quoted
+from ..options import Options, as_list
 from .columns import read_workers, respell
-from .layout import Layout
-from .options import Options, as_list
+from .form import Layout
+from .joins import CaseRows
 from .sheet import Sheet
-from .spelling import RESHAPE, find_names, listed, matching, quoted
 
 
 @dataclass(frozen=True, eq=False)
-class Ballots:
+class VoteCells:
     """``case`` is None if row r is case r, and ``worker`` is None if column c is expert c.
 
     A worker of -1 is unknown.
@@ -30,7 +30,7 @@ class Ballots:
     worker: Indices | None
     experts: list[str]
 
-    def keep(self, rows: np.ndarray) -> "Ballots":
+    def keep(self, rows: np.ndarray) -> "VoteCells":
         if rows.all():
             return self
         kept = np.flatnonzero(rows)
@@ -38,22 +38,26 @@ class Ballots:
             None if index is None else index[kept] for index in (self.case, self.worker)
         )
         if worker is None:
-            return Ballots(self.cells.take(kept), case, None, self.experts)
+            return VoteCells(self.cells.take(kept), case, None, self.experts)
         stays = np.bincount(worker + 1, minlength=len(self.experts) + 1)[1:] > 0
         experts = [name for name, flag in zip(self.experts, stays, strict=True) if flag]
-        return Ballots(
+        return VoteCells(
             self.cells.take(kept), case, np.append(stays.cumsum() - 1, -1)[worker], experts
         )
 
 
-def read_ballots(source: Source, layout: Layout, columns: list[str], options: Options) -> Ballots:
+def read_ballots(
+    source: CaseRows, layout: Layout, columns: list[str], options: Options
+) -> VoteCells:
     """``columns`` are the experts' columns, if the table has a row per case."""
     sheet = source.sheet
     if layout.vote is None:
-        ballots = Ballots(sheet.select(columns), source.case, None, respell(columns, options.known))
+        ballots = VoteCells(
+            sheet.select(columns), source.case, None, respell(columns, options.known)
+        )
     else:
         worker, experts = _workers(sheet, layout, options.known)
-        ballots = Ballots(sheet.select([layout.vote]), source.case, worker, experts)
+        ballots = VoteCells(sheet.select([layout.vote]), source.case, worker, experts)
         if patterns := as_list(options.experts):
             ballots = _choose_workers(ballots, worker, patterns)
     lists = pc.match_substring_regex(ballots.cells.written, r"^\[.*,.*\]$|^\{.*:.*\}$")
@@ -110,7 +114,7 @@ def _file_per_rater(sheet: Sheet, layout: Layout, files: list[str], known: list[
     return len(tasks.values) < pairs and 4 * len(sheet) < 5 * pairs
 
 
-def _choose_workers(ballots: Ballots, worker: Indices, patterns: list[str]) -> Ballots:
+def _choose_workers(ballots: VoteCells, worker: Indices, patterns: list[str]) -> VoteCells:
     wanted: list[str] = []
     for pattern in patterns:
         if not (found := matching(pattern, ballots.experts)):

@@ -5,9 +5,9 @@ from functools import cached_property
 
 import numpy as np
 
-from ..core.checks import Floats, fold
-from .cells import Cells, Meaning, meanings
-from .spelling import MISSING, listed, quoted
+from ...core.checks import Floats, fold
+from ..cells.cells import Cells, Meaning, meanings
+from ..cells.spelling import MISSING, listed, quoted
 
 # (no, yes). Excel writes its booleans in the language of the computer.
 PAIRS: list[tuple[Meaning, Meaning]] = [
@@ -28,7 +28,7 @@ _DECLARE = "correct it, or give it to --missing if it means no answer"
 
 
 @dataclass(frozen=True)
-class Coding:
+class Classes:
     """The classes in order. Of two, the second is positive, by choice if ``positive_known``."""
 
     names: tuple[str, ...]

@@ -7,7 +7,7 @@ from fnmatch import fnmatchcase
 import numpy as np
 import pyarrow as pa
 
-from ..core.checks import Indices, fold
+from ...core.checks import Indices, fold
 from .distinct import distinct
 
 MISSING = frozenset(["", "-", "--", "\u2013", "\u2014", "na", "n/a", "#n/a", "<na>", "nan", "null"])

@@ -3,18 +3,18 @@
 import numpy as np
 import pyarrow as pa
 
-from ..core.checks import Floats
-from ..core.votes import Votes
-from .ballots import Ballots
-from .cells import Cells
-from .coding import Coding
-from .options import Options
-from .spelling import listed
-from .tally import tally
+from ...core.checks import Floats
+from ...core.votes import Votes
+from ..cells.cells import Cells
+from ..cells.spelling import listed
+from ..layout.ballots import VoteCells
+from ..options import Options
+from .classes import Classes
+from .repeats import tally
 
 
 def read_votes(
-    ballots: Ballots, coding: Coding, ids: pa.StringArray, options: Options
+    ballots: VoteCells, coding: Classes, ids: pa.StringArray, options: Options
 ) -> tuple[Votes, list[str]]:
     """The votes, and the names of the unknown workers, whose columns follow the experts'."""
     cells = ballots.cells
@@ -26,18 +26,18 @@ def read_votes(
     return tally(ballots, said, ids, len(coding.names))
 
 
-def decode_ratings(cells: Cells, coding: Coding, options: Options) -> Floats:
+def decode_ratings(cells: Cells, coding: Classes, options: Options) -> Floats:
     if len(coding.names) > 2:
         cells.sheet.fail(f"--ratings and --cut are for two classes, not {listed(coding.names)}")
     ends = None if options.ratings is None else (options.ratings[0], options.ratings[1])
     return coding.decode_ratings(cells, ends, options.cut)
 
 
-def says_no_with_minus_one(cells: Cells, coding: Coding) -> bool:
+def says_no_with_minus_one(cells: Cells, coding: Classes) -> bool:
     return -1 in cells.numbers or (-1 in coding.meanings and 0 not in cells.numbers)
 
 
-def _check_no(cells: Cells, coding: Coding, options: Options) -> None:
+def _check_no(cells: Cells, coding: Classes, options: Options) -> None:
     """Where one of 0 and -1 has meant no, the other is as likely to mean no answer."""
     if len(coding.names) > 2 or {0, -1} <= set(coding.meanings):
         return

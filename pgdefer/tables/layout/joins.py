@@ -8,17 +8,17 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from ..core.checks import Indices
-from .cells import Cells, meanings
-from .distinct import distinct
-from .layout import Layout
-from .options import Options, as_list
+from ...core.checks import Indices
+from ..cells.cells import Cells, meanings
+from ..cells.distinct import distinct
+from ..cells.spelling import counted, find_names, listed, quoted
+from ..options import Options, as_list
+from .form import Layout
 from .sheet import Sheet
-from .spelling import counted, find_names, listed, quoted
 
 
 @dataclass(frozen=True, eq=False)
-class Source:
+class CaseRows:
     """A table, and the case of each of its rows: -1 for none, or None if row r is case r."""
 
     sheet: Sheet
@@ -26,16 +26,16 @@ class Source:
 
 
 @dataclass(frozen=True, eq=False)
-class Cases:
+class CaseIndex:
     ids: pa.StringArray
-    ballots: Source
-    truth: Source | None = None
+    ballots: CaseRows
+    truth: CaseRows | None = None
 
     def __len__(self) -> int:
         return len(self.ids)
 
     @property
-    def sources(self) -> list[Source]:
+    def sources(self) -> list[CaseRows]:
         return [self.ballots] if self.truth is None else [self.truth, self.ballots]
 
     def column(self, name: str, missing: Sequence[str] = (), blank_only: bool = False) -> Cells:
@@ -100,18 +100,18 @@ def read_tasks(sheet: Sheet, name: str) -> Cells:
 
 def find_cases(
     ballots: Sheet, layout: Layout, truth: Sheet | None, options: Options, needs_truth: bool
-) -> tuple[Cases, str | None]:
+) -> tuple[CaseIndex, str | None]:
     """The cases, and the column of their ids. ``needs_truth`` keeps only the truth's tasks."""
     if truth is None:
         if layout.task is None:
-            return Cases(_row_numbers(ballots), Source(ballots, None)), None
+            return CaseIndex(_row_numbers(ballots), CaseRows(ballots, None)), None
         if layout.vote is None and not _share_cases(ballots, layout.task, options):
-            return Cases(
-                _own_ids(ballots, layout.task, options), Source(ballots, None)
+            return CaseIndex(
+                _own_ids(ballots, layout.task, options), CaseRows(ballots, None)
             ), layout.task
         tasks = read_tasks(ballots, layout.task)
-        return Cases(
-            tasks.values, Source(ballots, tasks.codes[0].astype(np.int32, copy=False))
+        return CaseIndex(
+            tasks.values, CaseRows(ballots, tasks.codes[0].astype(np.int32, copy=False))
         ), layout.task
 
     fix = "name the column that joins the two tables with --id"
@@ -138,7 +138,7 @@ def find_cases(
         )
         rows = np.arange(len(ids)) if rows is None else rows
         ids = pa.concat_arrays([ids, others])
-    return Cases(ids, Source(ballots, case), Source(truth, rows)), own
+    return CaseIndex(ids, CaseRows(ballots, case), CaseRows(truth, rows)), own
 
 
 def match_tasks(

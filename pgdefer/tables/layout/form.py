@@ -2,10 +2,10 @@
 
 from dataclasses import dataclass
 
-from .advice import PER_VOTE, how_to_read, numbered_alike, refuse_items
-from .options import Options
+from ..cells.spelling import RESHAPE, listed, quoted
+from ..options import Options
+from .diagnostics import PER_VOTE, how_to_read, numbered_alike, refuse_items
 from .sheet import Sheet
-from .spelling import RESHAPE, listed, quoted
 
 ROUTED = ("task", "worker", "value")  # The columns that route writes.
 

@@ -2,11 +2,11 @@
 
 from dataclasses import dataclass, field
 
-from .advice import how_to_read, refuse_votes_as_cases
-from .layout import Layout
-from .options import Options, as_list
+from ..cells.spelling import counted, find_names, listed, matching, quoted
+from ..options import Options, as_list
+from .diagnostics import how_to_read, refuse_votes_as_cases
+from .form import Layout
 from .sheet import Sheet
-from .spelling import counted, find_names, listed, matching, quoted
 
 # A column with a role on the right would give the answer, or a protected attribute, away.
 _MAY_NOT_BE = {

@@ -4,15 +4,15 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from ..core.checks import Floats, Indices
-from ..core.votes import Votes
-from .ballots import Ballots
-from .sheet import Sheet
-from .spelling import counted
+from ...core.checks import Floats, Indices
+from ...core.votes import Votes
+from ..cells.spelling import counted
+from ..layout.ballots import VoteCells
+from ..layout.sheet import Sheet
 
 
 def tally(
-    ballots: Ballots, said: Floats, ids: pa.StringArray, n_classes: int
+    ballots: VoteCells, said: Floats, ids: pa.StringArray, n_classes: int
 ) -> tuple[Votes, list[str]]:
     """The votes, and the names of the unknown workers, whose columns follow the experts'.
 

@@ -6,7 +6,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from ..core.checks import Floats
+from ...core.checks import Floats
 
 if TYPE_CHECKING:
     from .cells import Cells

@@ -12,12 +12,12 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from ..core.checks import Flags, Floats, Indices, fold
+from ...core.checks import Flags, Floats, Indices, fold
 from .numbers import parse
 from .spelling import MISSING, counted, listed, matching, quoted
 
 if TYPE_CHECKING:
-    from .sheet import Sheet
+    from ..layout.sheet import Sheet
 
 # A number, or folded text: 1, 1.0 and 1,0 are one meaning, as are Spam and spam.
 Meaning = float | str

@@ -5,11 +5,11 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from ..core.checks import Floats, fold
-from .cells import Cells
-from .classes import NEGATION
-from .coding import SIDE, Coding
-from .spelling import listed, quoted
+from ...core.checks import Floats, fold
+from ..cells.cells import Cells
+from ..cells.spelling import listed, quoted
+from .classes import SIDE, Classes
+from .discovery import NEGATION
 
 _WORDS = re.compile(r"(?<![^\W_])-\d+|\d+|[^\W\d_]+")
 _PROBABILITY = {"p", "pr", "prob", "proba", "probs", "probability", "class", "label", "of"}
@@ -17,7 +17,7 @@ _NEEDED = "but every case needs the classifier's probability"
 
 
 def read_classifier(
-    columns: list[Cells], coding: Coding, stated: Mapping[str, str], by_name: bool = True
+    columns: list[Cells], coding: Classes, stated: Mapping[str, str], by_name: bool = True
 ) -> tuple[Floats, dict[str, str]]:
     """Each case's probability of each class, and the classes of the columns that have one.
 
@@ -40,7 +40,7 @@ def read_classifier(
     return probabilities, {name: classes[place] for name, place in found if place is not None}
 
 
-def _from_one(column: Cells, coding: Coding, place: int | None) -> tuple[Floats, int | None]:
+def _from_one(column: Cells, coding: Classes, place: int | None) -> tuple[Floats, int | None]:
     """The probabilities, and the class that the column speaks of, unless it names classes."""
     n_classes, named = len(coding.names), coding.named(column)
     column.refuse(column.missing, _NEEDED)
@@ -55,7 +55,7 @@ def _from_one(column: Cells, coding: Coding, place: int | None) -> tuple[Floats,
     if place is None:
         second, place = coding.decode(column), int(coding.sides != [1, 0])
     else:
-        chance = Coding(("0", "1")).decode(column)
+        chance = Classes(("0", "1")).decode(column)
         second = chance if place else 1 - chance
     return np.column_stack([1 - second, second])[column.codes[0]], place
 

@@ -11,10 +11,10 @@ from statistics import median
 import numpy as np
 from scipy import sparse
 
-from ..core.checks import MAX_CLASSES
-from .ballots import Ballots
-from .cells import Cells, Meaning
-from .spelling import listed
+from ...core.checks import MAX_CLASSES
+from ..cells.cells import Cells, Meaning
+from ..cells.spelling import listed
+from ..layout.ballots import VoteCells
 
 Counts = dict[Meaning, int]
 
@@ -33,7 +33,11 @@ _PAIRS = 50
 
 
 def refuse_strays(
-    classes: list[Meaning], gold: Cells | None, in_gold: Counts, ballots: Ballots, in_votes: Counts
+    classes: list[Meaning],
+    gold: Cells | None,
+    in_gold: Counts,
+    ballots: VoteCells,
+    in_votes: Counts,
 ) -> None:
     totals = {m: in_gold.get(m, 0) + in_votes.get(m, 0) for m in classes}
     # With only two values, one is a stray only if it is a well-known way to give no answer.
@@ -118,7 +122,7 @@ def _by_counts(
     return None
 
 
-def _unshared(classes: list[Meaning], in_gold: Counts, ballots: Ballots) -> Meaning | None:
+def _unshared(classes: list[Meaning], in_gold: Counts, ballots: VoteCells) -> Meaning | None:
     """An answer outside the gold that says nothing of its case, while the other answers do.
 
     A class draws agreement: where one worker gives it, the next is more likely to. A word for "no

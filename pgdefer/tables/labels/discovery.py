@@ -6,20 +6,20 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from ..core.checks import MAX_CLASSES, Flags
-from .ballots import Ballots
-from .cells import Cells, Meaning, meanings
-from .coding import PAIRS, SIDE, Coding
-from .options import Options
-from .spelling import listed, quoted
-from .strays import refuse_ratings, refuse_strays
+from ...core.checks import MAX_CLASSES, Flags
+from ..cells.cells import Cells, Meaning, meanings
+from ..cells.spelling import listed, quoted
+from ..layout.ballots import VoteCells
+from ..options import Options
+from .checks import refuse_ratings, refuse_strays
+from .classes import PAIRS, SIDE, Classes
 
 Spellings = dict[Meaning, Counter[str]]
 
 NEGATION = r"(not|non|no)[\W_]*"
 
 
-def find_classes(gold: Cells | None, ballots: Ballots, options: Options) -> Coding:
+def find_classes(gold: Cells | None, ballots: VoteCells, options: Options) -> Classes:
     """The declared classes, or else those that the gold and the votes hold between them."""
     votes = ballots.cells
     if options.classes is not None:
@@ -57,12 +57,12 @@ def find_classes(gold: Cells | None, ballots: Ballots, options: Options) -> Codi
     return coding
 
 
-def _declared(classes: Sequence[str], options: Options, votes: Cells) -> Coding:
+def _declared(classes: Sequence[str], options: Options, votes: Cells) -> Classes:
     names = [str(name).strip() for name in classes]
     if not (2 <= len(names) == len(set(meanings(names))) <= MAX_CLASSES and all(names)):
         raise ValueError(f"--classes needs from 2 to {MAX_CLASSES:,} different names, as in a,b")
     if not options.need_labels:
-        return Coding(tuple(names), options.positive_known)
+        return Classes(tuple(names), options.positive_known)
     return _in_order(dict(zip(meanings(names), names, strict=True)), options.positive, votes)
 
 
@@ -117,7 +117,7 @@ def _name(meaning: Meaning, spellings: Spellings) -> str:
     return min(found, key=lambda spelling: (-found[spelling], spelling))
 
 
-def _in_order(names: dict[Meaning, str], positive: str | None, votes: Cells) -> Coding:
+def _in_order(names: dict[Meaning, str], positive: str | None, votes: Cells) -> Classes:
     order: Sequence[Meaning] = sorted(
         names, key=lambda meaning: (isinstance(meaning, str), meaning)
     )
@@ -127,7 +127,7 @@ def _in_order(names: dict[Meaning, str], positive: str | None, votes: Cells) -> 
                 f"--positive is for two classes, but there are {len(order)}: "
                 f"{listed(names[meaning] for meaning in order)}"
             )
-        return Coding(tuple(names[meaning] for meaning in order))
+        return Classes(tuple(names[meaning] for meaning in order))
     yes_no = {SIDE.get(meaning) for meaning in order} == {0, 1}
     natural = [
         pair for pair in (order, order[::-1]) if (SIDE[pair[1]] if yes_no else _negates(*pair))
@@ -142,7 +142,9 @@ def _in_order(names: dict[Meaning, str], positive: str | None, votes: Cells) -> 
                 + " or ".join(quoted(names[meaning]) for meaning in order)
             )
         order = order if wanted == order[1] else order[::-1]
-    return Coding(tuple(names[meaning] for meaning in order), bool(natural) or positive is not None)
+    return Classes(
+        tuple(names[meaning] for meaning in order), bool(natural) or positive is not None
+    )
 
 
 def _negates(no: Meaning, yes: Meaning) -> bool:

@@ -12,15 +12,15 @@ from typing import NoReturn
 import numpy as np
 import pyarrow as pa
 
-from ..core.checks import Flags, Indices, fold
-from ..core.files import FilePath
-from ..kernels.threads import thread_count
-from .cells import Cells
-from .distinct import COMPILED_FROM
-from .encoding import Encoded, blank, encode, holds_lists, unite
-from .formats import Grid, Hints, read_grid
-from .numbers import parse
-from .spelling import MISSING, RESHAPE, counted, listed, matching, quoted
+from ...core.checks import Flags, Indices, fold
+from ...core.files import FilePath
+from ...kernels.threads import thread_count
+from ..cells.cells import Cells
+from ..cells.distinct import COMPILED_FROM
+from ..cells.encoding import Encoded, blank, encode, holds_lists, unite
+from ..cells.numbers import parse
+from ..cells.spelling import MISSING, RESHAPE, counted, listed, matching, quoted
+from ..formats import Grid, Hints, read_grid
 
 # What pandas calls an index that had no name.
 _UNNAMED = re.compile(r"(Unnamed: \d+(\.\d+)?|__index_level_\d+__)?")

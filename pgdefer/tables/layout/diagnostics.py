@@ -6,11 +6,11 @@ from collections.abc import Collection
 import numpy as np
 import pandas as pd
 
-from ..core.checks import fold
-from .encoding import holds_lists
-from .options import Options
+from ...core.checks import fold
+from ..cells.encoding import holds_lists
+from ..cells.spelling import RESHAPE, counted, listed, matching, quoted
+from ..options import Options
 from .sheet import Sheet
-from .spelling import RESHAPE, counted, listed, matching, quoted
 
 PER_VOTE = "--id, --worker and --vote"
 

@@ -5,11 +5,11 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
-from ..core.checks import Floats, Indices, fold
-from .cells import Cells
-from .numbers import read_numbers
-from .options import Options
-from .spelling import counted, find_names, key, quoted, whole
+from ...core.checks import Floats, Indices, fold
+from ..cells.cells import Cells
+from ..cells.numbers import read_numbers
+from ..cells.spelling import counted, find_names, key, quoted, whole
+from ..options import Options
 
 NO_GROUP = "(blank)"
 

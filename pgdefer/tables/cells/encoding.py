@@ -7,7 +7,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from ..core.checks import Floats
+from ...core.checks import Floats
 from .distinct import distinct
 from .spelling import FORMULA_START
 

@@ -1,0 +1,1 @@
+"""Columns as codes into their distinct values, and how those are spelled."""

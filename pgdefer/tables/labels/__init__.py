@@ -1,0 +1,1 @@
+"""The one set of rules for labels, votes and probabilities, in files and in the estimator."""

@@ -1,5 +1,6 @@
 """Threads, forks, signals and installs."""
 
+import _thread
 import errno
 import importlib
 import os
@@ -18,6 +19,7 @@ from numpy.testing import assert_array_equal
 
 import pgdefer
 from pgdefer.kernels import compiler
+from pgdefer.kernels.threads import interruptible
 
 PACKAGE = Path(pgdefer.__file__).parent
 LARGE = """import pgdefer
@@ -210,3 +212,23 @@ pgdefer.solve(problem, "cvxpy", solver="SCS", solver_options=endless)"""
             assert b"KeyboardInterrupt" in child.communicate(timeout=30)[1]
         finally:
             child.kill()
+
+
+def test_ctrl_c_is_heard_where_it_cannot_end_a_wait():
+    """As on Windows, `interrupt_main` only sets a flag for the main thread's next instruction."""
+    released, finished = threading.Event(), threading.Event()
+
+    def library():
+        time.sleep(0.05)
+        _thread.interrupt_main()
+        released.wait(10)
+        finished.set()
+
+    previous = signal.signal(signal.SIGINT, signal.default_int_handler)
+    try:
+        with pytest.raises(KeyboardInterrupt):
+            interruptible(library)
+        assert not finished.is_set()
+    finally:
+        released.set()
+        signal.signal(signal.SIGINT, previous)

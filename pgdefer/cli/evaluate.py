@@ -1,7 +1,5 @@
 """Cross-validate the model on a table, beside the simple rules."""
 
-import shlex
-import sys
 from argparse import ArgumentParser, Namespace
 from typing import TYPE_CHECKING, Any
 
@@ -33,7 +31,7 @@ def run(arguments: Namespace) -> None:
     from ..evaluation.cross_validation import copied_labels
     from ..model.cases import Cases
     from . import figures
-    from .report import charts, terminal, write_report
+    from .report import charts, privacy, terminal, write_report
 
     check_figure(arguments)
     check_output(arguments.report, arguments, besides=arguments.figure)
@@ -42,9 +40,9 @@ def run(arguments: Namespace) -> None:
     check_model_options(arguments)
     table = table_from(arguments)
     cases, folds, repeats = Cases.of(table), arguments.folds, arguments.repeats
-    notes = [*table.notes, *copied_labels(cases)]
-    deployment = _deployment(arguments, table, notes)
-    note(*notes)
+    on_files, on_labels = list(table.notes), copied_labels(cases)
+    deployment = _deployment(arguments, table, on_files)
+    note(*on_files, *on_labels)
     with progress("evaluate", folds * repeats, "folds") as bar:
         result = evaluate(
             cases,
@@ -57,15 +55,16 @@ def run(arguments: Namespace) -> None:
             trade_off=bool(arguments.report),
         )
     note(*result["notes"])
-    result |= {"notes": notes + result["notes"], "group_column": table.columns.get("group")}
+    notes = on_labels + result["notes"]
+    result |= {"notes": on_files + notes, "group_column": table.columns.get("group")}
     if not arguments.json:
         terminal.show(result)
     figures.save(charts.questions(result), arguments.figure)
     if arguments.report:
         inputs = [arguments.file, *arguments.more_files, arguments.truth]
         inputs += [arguments.roster, arguments.available]
-        command = shlex.join(["pgdefer", *getattr(arguments, "argv", sys.argv[1:])])
-        write_report(result, arguments.report, command, filter(None, inputs))
+        shown = result | {"notes": privacy.withheld(on_files) + notes}
+        write_report(shown, arguments.report, arguments.argv, filter(None, inputs))
     if arguments.json:
         show_json(result | {"figure": arguments.figure, "report": arguments.report})
     else:

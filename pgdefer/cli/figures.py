@@ -4,6 +4,7 @@ import os
 from pathlib import Path
 from typing import Any
 
+import matplotlib
 import numpy as np
 from matplotlib.backend_bases import FigureCanvasBase
 from matplotlib.figure import Figure
@@ -27,6 +28,9 @@ def save(figure: Figure, path: FilePath) -> None:
 
 
 def new_figure(n_panels: int = 1) -> tuple[Figure, Any]:
+    """This also drops the user's matplotlibrc, which may ask for LaTeX or for a missing font."""
+    defaults = matplotlib.rcParamsDefault
+    matplotlib.rcParams.update({key: defaults[key] for key in defaults if key != "backend"})
     figure = Figure(figsize=(7 if n_panels == 1 else 4.4 * n_panels, 4.4), layout="constrained")
     panels = figure.subplots(1, n_panels, squeeze=False)[0]
     for axes in panels:

@@ -141,4 +141,6 @@ def interruptible(function: Callable[..., Any], *arguments: Any, **options: Any)
             outcome.set_exception(error)
 
     threading.Thread(target=call, daemon=True).start()
+    while not outcome.done():  # On Windows, Ctrl-C cannot end a wait that has no timeout.
+        futures.wait([outcome], timeout=0.1)
     return outcome.result()

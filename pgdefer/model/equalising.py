@@ -112,8 +112,8 @@ def bound_notes(model: Model, fitted: RuleFit, cases: Cases) -> list[str]:
     sizes = np.bincount(cells, minlength=cases.n_classes * len(names)).reshape(-1, len(names))
     if len(few := np.argwhere((sizes < FEWEST_CASES) & (fitted.bounds < 1)[:, None])):
         notes.append(
-            f"{len(few)} rate(s), such as that of {model.classes[few[0, 0]]!r} in the group "
-            f"{names[few[0, 1]]!r}, have under {FEWEST_CASES} cases, and are not bounded."
+            f"{len(few)} rate(s), such as one of {model.classes[few[0, 0]]!r}, have under "
+            f"{FEWEST_CASES} cases in their group, and are not bounded."
         )
     if counts := sorted({level.least.votes for level in levels if not level.met}):
         notes.append(

@@ -5,7 +5,7 @@ import hashlib
 import io
 import os
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from datetime import date
 from importlib.metadata import version
 from importlib.resources import files
@@ -16,14 +16,15 @@ from matplotlib.figure import Figure
 
 from ...core.files import FilePath, replacing
 from ...evaluation import findings
-from . import charts, selection
+from . import charts, privacy, selection
 
 _CONTROLS = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 
 
 def write_report(
-    result: findings.Result, path: FilePath, command: str, inputs: Iterable[FilePath]
+    result: findings.Result, path: FilePath, argv: Sequence[str], inputs: Iterable[FilePath]
 ) -> None:
+    """The result's notes must not be the readers' own: see `privacy.withheld`."""
     templates = jinja2.Environment(
         autoescape=True,
         undefined=jinja2.StrictUndefined,
@@ -35,11 +36,11 @@ def write_report(
     page = templates.from_string(
         files(__package__).joinpath("page.html").read_text("utf-8")
     ).render(
-        result=result,
+        result=privacy.without_small_groups(result),
         findings=findings,
         selection=selection,
         charts={name: _as_address(figure) for name, figure in charts.all_of(result).items()},
-        command=command,
+        command=privacy.command_line(argv),
         inputs=[_described(each) for each in inputs],
         version=version("pgdefer"),
         today=date.today().isoformat(),

@@ -16,6 +16,14 @@ def fista(steps: Any, smoothness: float, radius: float) -> Any:
     return 2 * smoothness * radius**2 / (steps + 1) ** 2
 
 
+def lower(steps: Any, smoothness: float, radius: float) -> Any:
+    """f(x_T) - f* >= 3 L R^2 / (64 (T + 1)^2) on `simulate.chain` (2 T), from 0.
+
+    It holds at that T, for any method that stays in the span of its gradients.
+    """
+    return 3 * smoothness * radius**2 / (64 * (steps + 1) ** 2)
+
+
 def pgd_distance(strong_convexity: float) -> Rate:
     """|x_T - x*|^2 <= (1 - mu / L)^(2 T) R^2 for projected gradient with step 1 / L."""
 

@@ -8,6 +8,7 @@ import numpy as np
 from .core import checks
 from .core.checks import Floats, Indices, Seed
 from .core.layouts import row_ranges
+from .core.problem import Problem
 from .core.votes import Votes
 
 _SEPARATION = 1.5  # of the classes, as a queue's classifier sees them, in standard deviations
@@ -211,6 +212,29 @@ def review_queue(
     chances = softmax(_SEPARATION * seen + np.log(shares), axis=1)
     columns |= {f"p_{c}": chances[:, c] for c in range(n_classes)}
     return Queue(pd.DataFrame(columns), labels, costs)
+
+
+def chain(n_experts: int) -> Problem:
+    """A problem on which, from 0, each gradient reaches only one more expert.
+
+    There is no intercept. For each j, a case on which j says yes and j + 1 says no appears with
+    both labels equally, as does one on which only the last expert says yes. One on which only the
+    first says yes is positive with chance expit(4). Nothing is drawn: the cases carry weights.
+    `bounds.lower` is proved on it.
+    """
+    _check_size(1, n_experts, 2)
+    expert = np.tile(np.arange(n_experts), 2)
+    yes = np.repeat([0, 1], n_experts)
+    kind = expert + yes
+    yes[0] = 1  # the first expert has nobody before them to contradict
+    kinds = Votes.from_triples(kind, expert, yes, (n_experts + 1, n_experts))
+    positive = np.r_[1 / (1 + np.exp(-4)), np.full(n_experts, 0.5)]
+    return Problem(
+        kinds.take(np.tile(np.arange(n_experts + 1), 2)),
+        np.repeat([0, 1], n_experts + 1),
+        intercept=False,
+        sample_weight=np.r_[1 - positive, positive],
+    )
 
 
 def _check_size(n_cases: int, n_experts: int, n_classes: int) -> None:

@@ -72,6 +72,16 @@ def _risk(name: str, xlabel: str, axes: Any, found: dict[str, Any]) -> None:
     axes.set(xlabel=xlabel, ylabel="excess log-loss")
 
 
+def _both_sides(name: str, xlabel: str, ylabel: str, axes: Any, found: dict[str, Any]) -> None:
+    for colour, method in ("C0", "pgd"), ("C1", "fista"):
+        axes.loglog(found[name], found[f"{method} bound"], f"{colour}--", label=f"{method}'s bound")
+        axes.loglog(found[name], found[method], f"{colour}o-", markersize=4, label=method)
+    if "best in reach" in found:
+        axes.loglog(found[name], found["best in reach"], "k:", label="the best point in reach")
+    axes.loglog(found[name], found["lower bound"], "k", label="lower bound")
+    axes.set(xlabel=xlabel, ylabel=ylabel)
+
+
 def _sgd(axes: Any, found: dict[str, Any]) -> None:
     axes.loglog(found["T"], found["bound"], color="grey", label="bound")
     axes.loglog(found["T"], found["excess"], "o", label=f"exponent {found['exponent']:.2f}")
@@ -80,10 +90,16 @@ def _sgd(axes: Any, found: dict[str, Any]) -> None:
 
 _AGAINST_L = partial(_smoothness, "L", "A fixed classifier", "smoothness L (4 to 1,024 experts)")
 _AGAINST_ELL = partial(_smoothness, "l", "Learnt jointly (convex variant)", "classifier's l")
+_CHAIN_EXCESS = partial(_both_sides, "T", "steps T, on 2T experts", "(f(x_T) - f*) / (L R²)")
+_CHAIN_STEPS = partial(_both_sides, "m", "experts m", "steps to come within 1 / (15 m²)")
 # For each panel: a claim, the checks that it shows, and how.
 _FIGURES: dict[str, list[tuple[str, str, Callable[..., None]]]] = {
     "pgd-rate": [("pgd-rate", "pepit", _rate)],
     "fista-rate": [("fista-rate", "pepit", _rate)],
+    "lower-bound": [
+        ("lower-bound", "solvers_lie_between", _CHAIN_EXCESS),
+        ("lower-bound", "steps_lie_between", _CHAIN_STEPS),
+    ],
     "sgd-rate": [("sgd-rate", "on_a_crowd", _sgd)],
     "polynomial-steps": [("polynomial-steps", "exponent_on_crowds exponent_on_unanimous", _steps)],
     "long-steps": [("long-steps", "package_shows_it", _long_steps)],

@@ -37,8 +37,9 @@ _POSTER = [
     ),
     (
         "Convergence takes time polynomial in m",
-        "true for a fixed classifier; jointly with a logistic one, to a stationary point",
-        "polynomial-steps joint-stationarity joint-convex-rate",
+        "true for a fixed classifier, where some tables need m / 2 gradients to come within "
+        "1 / (15 m^2); jointly with a logistic one, to a stationary point",
+        "polynomial-steps lower-bound joint-stationarity joint-convex-rate",
     ),
     (
         "The weights can choose small committees",
@@ -47,8 +48,8 @@ _POSTER = [
     ),
     (
         "The framework improves accuracy",
-        "not always under the paper's loss. Signed votes are optimal for independent experts, "
-        "given their true confusion tables as `evidence`",
+        "not always under the paper's loss, even with any D(x). Signed votes are optimal for "
+        "independent experts, given their true confusion tables as `evidence`",
         "improves-accuracy consistent-paper consistent-signed",
     ),
 ]

@@ -33,43 +33,61 @@ def symmetric(accuracies: Any, n_classes: int = 2) -> Floats:
 
 @dataclass(frozen=True)
 class Jury:
-    """m independent experts who are equally good, on balanced labels, in the paper's coding.
+    """m independent experts who are equally good, in the paper's coding.
 
-    A ``classifier`` is independent too, and calibrated: it gives the true label this probability
-    just that often. The loss is strictly convex and symmetric in the experts, so at its optimum
-    they share one weight d, and a case counts only by its number K of votes for 1.
+    The cases fall evenly among ``chances``, each of which is the chance that the label is 1. A
+    calibrated classifier says that chance, and has the weight ``trust``; None is no classifier. The
+    loss is strictly convex and symmetric in the experts, so at its optimum they share one weight
+    d, and a case counts only by its number K of votes for 1.
     """
 
     m: int
     accuracy: Fraction
-    classifier: Fraction | None = None
+    chances: tuple[Fraction, ...] = (Fraction(1, 2),)
+    trust: int | None = None
 
     def cases(self) -> list[tuple[int, Fraction, int, Fraction]]:
         """(K, the classifier's output, the label, the chance) for every kind of case."""
-        a, own, found = self.accuracy, self.classifier, []
-        outputs = [(Fraction(0), Fraction(1))] if own is None else [(own, own), (1 - own, 1 - own)]
-        for right, (output, likely) in product(range(self.m + 1), outputs):
-            chance = comb(self.m, right) * a**right * (1 - a) ** (self.m - right) * likely / 2
+        a, found = self.accuracy, []
+        for right, output in product(range(self.m + 1), self.chances):
+            share = comb(self.m, right) * a**right * (1 - a) ** (self.m - right) / len(self.chances)
             found += [
-                (right, output, 1, chance),
-                (self.m - right, output and 1 - output, 0, chance),
+                (right, output, 1, share * output),
+                (self.m - right, output, 0, share * (1 - output)),
             ]
         return found
 
     def slopes(self, d: Any) -> tuple[Any, Any]:
-        """Intervals for the loss's derivatives in d and in the classifier's weight, at 1."""
+        """Intervals for the loss's derivatives in d and in the classifier's weight."""
         by_d = by_classifier = iv.mpf(0)
         for count, output, label, chance in self.cases():
-            score = 2 * (d * count + _interval(output)) - 1
+            score = 2 * (d * count + _interval((self.trust or 0) * output)) - 1
             pull = 2 * _interval(chance) * (1 / (1 + iv.exp(-score)) - label)
             by_d, by_classifier = by_d + pull * count, by_classifier + pull * _interval(output)
         return by_d, by_classifier
 
-    def is_optimal_between(self, low: Fraction, high: Fraction) -> bool:
-        """Whether the optimum has d in [low, high], with any classifier's weight held at 1."""
+    def is_settled(self, low: Fraction, high: Fraction) -> bool:
+        """Whether the optimum has d in [low, high], all of which makes the same decisions.
+
+        The classifier's weight must be pressed against the bound ``trust`` there.
+        """
         below, above = _interval(low), _interval(high)
-        pressed = self.classifier is None or self.slopes(iv.mpf([below.a, above.b]))[1].b < 0
-        return bool(self.slopes(below)[0].b < 0 < self.slopes(above)[0].a and pressed)
+        slope = self.slopes(iv.mpf([below.a, above.b]))[1]
+        pressed = self.trust is None or (slope.b < 0 if self.trust else slope.a > 0)
+        brackets = self.slopes(below)[0].b < 0 < self.slopes(above)[0].a
+        return bool(brackets and pressed) and self.decisions(low) == self.decisions(high)
+
+    @property
+    def classifier_accuracy(self) -> Fraction:
+        return sum((max(p, 1 - p) for p in self.chances), Fraction(0)) / len(self.chances)
+
+    @property
+    def bayes_accuracy(self) -> Fraction:
+        """The most that any rule can get from the votes and the classifier."""
+        best: dict[tuple[int, Fraction], Fraction] = {}
+        for count, output, _, chance in self.cases():
+            best[count, output] = max(chance, best.get((count, output), chance))
+        return sum(best.values(), Fraction(0))
 
     def right(self, d: Fraction) -> Fraction:
         """The exact accuracy. Decisions rise with d, so equal decisions at two d hold between."""
@@ -77,15 +95,23 @@ class Jury:
         return sum((case[3] for says, case in pairs if says == case[2]), Fraction(0))
 
     def decisions(self, d: Fraction) -> list[bool]:
-        return [2 * (d * count + output) > 1 for count, output, _, _ in self.cases()]
+        trust = self.trust or 0
+        return [2 * (d * count + trust * output) > 1 for count, output, _, _ in self.cases()]
 
-    def in_package(self, coding: str) -> Problem:
-        """Every pattern of votes, weighted by its chance."""
-        own = [] if self.classifier is None else [float(self.classifier)]
-        tables = symmetric([float(self.accuracy)] * self.m + own)
-        votes, labels, chances = every_case(tables, np.full(2, 0.5))
-        outputs = np.where(votes[:, -1], own[0], 1 - own[0]) if own else None
-        return Problem(votes[:, : self.m], labels, outputs, coding, sample_weight=chances)
+    def in_package(self, coding: str, regions: bool = False) -> Problem:
+        """Every pattern of votes, weighted by its chance. Each output may have its own region."""
+        tables, outputs = symmetric([float(self.accuracy)] * self.m), np.array(self.chances, float)
+        parts = [every_case(tables, np.array([1 - p, p])) for p in outputs]
+        votes, labels, chances = map(np.concatenate, zip(*parts, strict=True))
+        part = np.repeat(np.arange(outputs.size), len(parts[0][0]))
+        return Problem(
+            votes,
+            labels,
+            None if self.trust is None else outputs[part],
+            coding,
+            membership=np.eye(outputs.size)[part] if regions else None,
+            sample_weight=chances,
+        )
 
 
 def _interval(number: Fraction) -> Any:

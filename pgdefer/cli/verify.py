@@ -154,11 +154,11 @@ def _show(problem: Problem, found: Verification, source: str) -> None:
         digits = max(6, 2 - math.floor(math.log10(late.curvature / problem.smoothness)))
         say(
             f"pgd: by step {late.step:,} a step shrank f - f* by {late.measured:.{digits}f}; "
-            f"the limit is {late.predicted:.{digits}f},"
+            f"the limit is at most {late.predicted:.{digits}f},"
         )
         say(
             f"  which is (1 - mu/L)^2 for mu = {late.curvature:.4g}, "
-            f"on the {late.n_free:,} coordinates off their bounds"
+            f"on the {late.n_free:,} coordinates not pressed on a bound"
         )
     for fault in found.faults:
         say(f"FAILED: {fault}")

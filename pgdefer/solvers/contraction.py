@@ -19,9 +19,9 @@ class Contraction:
 
     Attributes
     ----------
-    predicted : (1 - mu / L)^2, which the factor tends to
+    predicted : (1 - mu / L)^2, which bounds the factor's limit
     measured : its mean over the last quarter of the steps that rounding leaves visible
-    curvature : mu, the least positive curvature among the coordinates off their bounds
+    curvature : mu, the least positive curvature among the coordinates not pressed on a bound
     n_free : the number of those coordinates
     step, excess : the last of those steps, and f - f* there
     """
@@ -36,8 +36,11 @@ class Contraction:
     @classmethod
     def of(cls, problem: Problem, optimum: Floats, values: Floats) -> "Contraction | None":
         """From f along a run at step 1 / L. None for a short run, or if none or many are free."""
-        free = np.flatnonzero((problem.lower < optimum) & (optimum < problem.upper))
-        least = problem.value(optimum)
+        at = problem.at(optimum)
+        least, inside = at.value, (problem.lower < optimum) & (optimum < problem.upper)
+        # |g(x) - g(x*)|^2 <= 2 L (f(x) - f*), so a smaller slope may be 0 at x*.
+        level = at.gradient**2 <= 2 * problem.smoothness * (at.gap + rounding(least))
+        free = np.flatnonzero(inside | level)
         excess = values - least
         last = int(np.count_nonzero(excess > rounding(least))) - 1
         if last < 4 or not 0 < free.size <= _MOST_FREE:

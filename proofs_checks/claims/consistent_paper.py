@@ -28,8 +28,7 @@ def the_optimum_is_far_from_a_majority(witnesses: list = WITNESSES) -> Outcome:
     for jury, *ends in witnesses:
         low, high = map(Fraction, ends)
         optimal, majority = jury.right(low), jury.right(Fraction(1, jury.m))
-        settled = jury.is_optimal_between(low, high) and jury.decisions(low) == jury.decisions(high)
-        passed = passed and settled and majority - optimal > Fraction(1, 10)
+        passed = passed and jury.is_settled(low, high) and majority - optimal > Fraction(1, 10)
         measured[f"optimum of {jury.m}"] = float(optimal)
         measured[f"majority of {jury.m}"] = float(majority)
     return Outcome(passed, measured)

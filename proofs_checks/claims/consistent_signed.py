@@ -1,5 +1,7 @@
 """With unlimited data and independent experts, the signed coding gives the true probabilities."""
 
+from itertools import product
+
 import numpy as np
 import sympy as sp
 from hypothesis import strategies as st
@@ -8,18 +10,21 @@ from scipy.special import expit, softmax
 from pgdefer import Problem
 
 from ..algebra import Expr, follows, given
-from ..populations import every_case, symmetric
+from ..populations import accuracy_at, every_case, symmetric
 from ..search import generators, largest_error, optimum
 from ..verdicts import PROVED, TESTED, Claim, Outcome
 
 claim = Claim(
     "consistent-signed",
-    "For independent experts and any number of classes, the signed coding's optimum gives each "
-    "case its true probabilities, so it is calibrated and makes the Bayes decision.",
-    "The loss is the whole population's, with no costs or ridge. Votes are independent given the "
-    "label, and who votes is independent of it. The evidence is each answer's log-likelihood, less "
-    "its least over the classes, over a range rho_j. The box holds D_j = rho_j / scale, and the "
-    "base rates' log-odds.",
+    "For independent experts whose true confusion tables are given as `evidence`, the signed "
+    "coding's optimum gives each case its true probabilities, for any number of classes. So it is "
+    "calibrated and makes the Bayes decision.",
+    "The loss is the whole population's, with no classifier, costs or ridge. Votes are independent "
+    "given the label, who votes is independent of the label and the answers, and no answer is "
+    "impossible. Expert j's evidence is each answer's log-likelihood, less its least over the "
+    "classes, divided by the largest such difference rho_j. The box holds D_j = rho_j / scale, and "
+    "the base rates' log-odds. Without `evidence`, it holds for experts who are equally accurate "
+    "on every class and spread their errors evenly, and not in general.",
     recorded=PROVED,
 )
 
@@ -55,6 +60,11 @@ def nothing_else_is_as_good(factor: Expr = 1) -> bool:
     )
 
 
+def _evidence(confusion: np.ndarray) -> np.ndarray:
+    evidence = np.log(confusion / confusion.min(axis=2, keepdims=True))
+    return evidence / evidence.max(axis=(1, 2), keepdims=True)
+
+
 def _distance(confusion: np.ndarray, base_rates: np.ndarray, evidence: np.ndarray | None) -> float:
     """The most that the package's optimum differs from a true probability."""
     votes, labels, chances = every_case(confusion, base_rates)
@@ -76,9 +86,8 @@ def package_with_evidence(informed: bool = True) -> Outcome:
     def error(m: int, n_classes: int, rng: np.random.Generator) -> float:
         confusion = rng.uniform(0.2, 1, (m, n_classes, n_classes))
         confusion /= confusion.sum(axis=1, keepdims=True)
-        evidence = np.log(confusion / confusion.min(axis=2, keepdims=True))
-        evidence /= evidence.max(axis=(1, 2), keepdims=True)
-        return _distance(confusion, rng.dirichlet([5] * n_classes), evidence if informed else None)
+        evidence = _evidence(confusion) if informed else None
+        return _distance(confusion, rng.dirichlet([5] * n_classes), evidence)
 
     return largest_error(error, *_SIZES, limit=1e-7, examples=60)
 
@@ -92,3 +101,23 @@ def package_with_the_identity(best: float = 0.9) -> Outcome:
         return _distance(symmetric(accuracies, n_classes), rng.dirichlet([5] * n_classes), None)
 
     return largest_error(error, *_SIZES, limit=1e-7, examples=60)
+
+
+@claim.check(TESTED, {"sensitivity": 0.98}, decisive=False)
+def uneven_errors_need_the_tables(sensitivity: float = 0.55) -> Outcome:
+    """With specificity 0.98 and sensitivity 0.55, a default `Problem` falls well short of Bayes.
+
+    There are five experts, each of whom votes half the time. With the tables it meets Bayes.
+    """
+    table = np.array([[0.98, 1 - sensitivity], [0.02, sensitivity]])
+    cases = np.array(list(product(*[range(3)] * 5, range(2))))  # an answer of 2 is no vote
+    answers, labels = cases[:, :5], cases[:, 5]
+    chances = np.vstack([table, [1, 1]])[answers, labels[:, None]].prod(axis=1)
+    plain = Problem(np.where(answers == 2, np.nan, answers), labels, sample_weight=chances)
+    informed = plain.replace(evidence=_evidence(np.array([table] * 5)))
+    default, with_tables = (accuracy_at(each, optimum(each).x) for each in (plain, informed))
+    bayes = chances.reshape(-1, 2).max(axis=1).sum() / chances.sum()
+    return Outcome(
+        default < bayes - 0.04 and abs(with_tables - bayes) < 1e-12,
+        {"default": default, "with the tables": with_tables, "Bayes": bayes},
+    )

@@ -11,7 +11,16 @@ from pgdefer import Problem, simulate
 from pgdefer.joint import JointObjective, fit_joint
 from pgdefer.solvers import pgd
 
-from ..algebra import convexity, follows, given, point, projected_step, projection, smoothness
+from ..algebra import (
+    convexity,
+    equal,
+    follows,
+    given,
+    point,
+    projected_step,
+    projection,
+    smoothness,
+)
 from ..joint_model import THETA
 from ..search import optimum
 from ..verdicts import PROVED, REFUTED, TESTED, Claim, Outcome
@@ -19,35 +28,53 @@ from .optimal_classifier import MARGIN, NO_INTERCEPT, WITH_INTERCEPT, Trap
 
 claim = Claim(
     "detached-update",
-    "With the classifier detached, the steps tend to the best classifier for L_clf alone, and to "
-    "the best deferrer for that classifier, which need not minimise J.",
+    "With the classifier detached, the iterates tend to a best classifier for L_clf alone, and to "
+    "the set of best deferrers for that classifier, which need not minimise J.",
     "A logistic classifier whose loss has a minimum, a linear deferrer and exact gradients. The "
-    "classifier's steps are then those of pgd-rate. The deferrer's are at most 1 / L and have an "
-    "infinite sum, as under alpha = 1 - t^-0.5, and it is their weighted mean that converges.",
+    "classifier's steps are those of `pgd-rate`. The deferrer's are at most 1 / L, for an L that "
+    "holds under every classifier, and from some step on at least a fixed h > 0, as under the "
+    "notebook's alpha = 1 - t^-0.5. It does not cover the notebook's networks or minibatches.",
     recorded=PROVED,
 )
 
 
-@claim.check(PROVED, {"allowance": 1})
-def the_deferrer_follows(allowance: int = 2) -> bool:
-    """A step h gives 2 h (f(x') - f(z)) <= |x - z|^2 - |x' - z|^2 + 4 h drift.
+@claim.check(PROVED, {"allowance": 1}, {"pace": 2})
+def the_deferrer_follows(allowance: int = 2, pace: int = 1) -> bool:
+    """For any s in (0, 1], a step h gives e' <= (1 - s) e + s^2 |x - z|^2 / (2h) + 2 drift.
 
-    Here f is the loss under the final classifier, and the step follows the loss under the present
-    one, which differs by at most a drift that tends to 0. Sum this, and divide by the sum of h.
+    Here e = f(x) - f(z) for the loss f under the final classifier. The step follows the loss under
+    the present one, which differs by at most the drift. It beats the point a share s of the way
+    to z.
     """
-    step, now, z = 1 / (1 + sp.Symbol("s", nonnegative=True)), point("t"), point("z")
+    step, share = (1 / (1 + sp.Symbol(name, nonnegative=True)) for name in ("slack", "odds"))
+    now, z = point("t"), point("z")
     then, cut = projected_step("next", now, step)
-    final_then, final_z, drift = sp.symbols("final_next final_z drift", real=True)
-    fall = (now.x - z.x) ** 2 - (then.x - z.x) ** 2
+    between = point("between", now.x + share * (z.x - now.x))
+    final_now, final_then, final_z, drift = sp.symbols("F_t F_next F_z drift", real=True)
+    allowed = (1 - pace * share) * (final_now - final_z) + (between.x - now.x) ** 2 / (2 * step)
     return follows(
-        fall + 2 * allowance * step * drift - 2 * step * (final_then - final_z),
-        (2 * step, convexity(z, now)),
-        (2 * step, smoothness(then, now)),
-        (2, projection(cut, then, z)),
-        (2 * step, given("the drift at the next point", drift - (final_then - then.f))),
-        (2 * step, given("the drift at z", drift - (z.f - final_z))),
-        squares=[(sp.factor(1 - step), then.x - now.x)],
+        allowed + allowance * drift - (final_then - final_z),
+        (share, convexity(z, now)),
+        (1, smoothness(then, now)),
+        (1 / step, projection(cut, then, between)),
+        (1, given("the drift at the next point", drift - (final_then - then.f))),
+        (sp.factor(1 - share), given("the drift at this point", drift - (now.f - final_now))),
+        (share, given("the drift at z", drift - (z.f - final_z))),
+        squares=[((1 / step - 1) / 2, then.x - now.x), (1 / (2 * step), then.x - between.x)],
     )
+
+
+@claim.check(PROVED, {"power": 1})
+def the_excess_vanishes(power: int = 2) -> bool:
+    """e shrinks by 1 - s a step toward s K + 2 drift / s, where K = diameter^2 / (2h).
+
+    The drift tends to 0, so limsup e <= s K. That holds for every s, so e tends to 0.
+    """
+    share, size, drift, excess = sp.symbols("s K drift e", positive=True)
+    added = share**power * size + 2 * drift
+    level = added / share
+    shrinks = equal((1 - share) * excess + added - level, (1 - share) * (excess - level))
+    return shrinks and sp.limit(level.subs(drift, 0), share, 0) == 0
 
 
 @claim.check(REFUTED, {"trap": WITH_INTERCEPT}, decisive=False)
@@ -68,7 +95,7 @@ def it_ends_in_the_second(detach: bool = True) -> Outcome:
 
 @claim.check(TESTED, {"detach": False})
 def package_reaches_both(detach: bool = True) -> Outcome:
-    """The detached steps and `fit_joint` both end at scikit-learn's classifier and its deferrer."""
+    """The last iterate and `fit_joint` both reach scikit-learn's classifier and its deferrer."""
     panel = simulate.crowd(100, 3, rng=0)
     features = np.random.default_rng(1).standard_normal((100, 2)) + panel.labels[:, None]
     padded = np.c_[features, np.ones(100)]  # our ridge is on the intercept too

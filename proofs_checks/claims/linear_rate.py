@@ -12,17 +12,19 @@ from pgdefer.solvers import solve_quietly
 from pgdefer.solvers.contraction import Contraction
 
 from ..algebra import equal, follows, given
+from ..populations import every_case, symmetric
 from ..search import optimum
 from ..verdicts import PROVED, TESTED, Claim, Outcome, effort
 from .pgd_distance import contraction
 
 claim = Claim(
     "linear-rate",
-    "Without a ridge, projected gradient ends up shrinking f - f* by (1 - mu / L)^2 a step, where "
-    "mu is the least curvature at the optimum among the coordinates off their bounds.",
-    "The step is 1 / L, mu > 0, and no coordinate rests on a bound with a slope of 0. The iterates "
-    "then tend to x*, and slopes and curvatures tend to their values there. It is a limit, and "
-    "says nothing of how soon it sets in.",
+    "Even without a ridge, projected gradient ends up at least as fast as (1 - mu / L)^2 a step: "
+    "limsup (f(x_T) - f*)^(1/T) is at most that. mu is the least curvature at the optimum among "
+    "the coordinates whose slope is 0 there.",
+    "The feasible set is the box, the step is 1 / L, and mu > 0. A coordinate that rests on a "
+    "bound with a slope of 0, as a guessing expert's does, counts toward mu like those off their "
+    "bounds. It is a limit, and says nothing of how soon it sets in.",
     recorded=PROVED,
 )
 
@@ -43,9 +45,10 @@ def bounds_are_reached(share: int = 1) -> bool:
 
 @claim.check(PROVED, {"power": 1})
 def the_rest_contract(power: int = 2) -> bool:
-    """The free coordinates take plain gradient steps, so pgd-distance holds with their mu.
+    """The rest take projected steps, so pgd-distance holds near x* with almost their mu.
 
-    No better factor holds: along the direction of least curvature, f - f* shrinks by just that.
+    Their slope is 0 at x*, so f - f* <= L |x - x*|^2 / 2. No better factor holds in general: on a
+    parabola of curvature mu, f - f* shrinks by just that.
     """
     mu, error = sp.symbols("mu e", positive=True)
     f = mu * error**2 / 2
@@ -92,3 +95,30 @@ def package_attains_it(step: float = 1.0) -> Outcome:
 
     error = np.abs(np.subtract(_beside_prediction(speed), 1)).max()
     return Outcome(error < 1e-3, {"largest error": error})
+
+
+@claim.check(TESTED, {"counted": False})
+def a_guessing_expert_counts(counted: bool = True) -> Outcome:
+    """Beside two good experts, one who guesses rests at 0 with no slope, and sets the factor."""
+    tables = symmetric([0.6, 0.65, 0.5])
+    votes, labels, chances = every_case(tables, np.full(2, 0.5))
+    # The guesser votes on a fifth of the cases, so theirs is the least curvature.
+    absent = np.where([False, False, True], np.nan, votes)
+    problem = Problem(
+        np.vstack([votes, absent]),
+        np.tile(labels, 2),
+        sample_weight=np.r_[chances, 4 * chances],
+        intercept=False,
+    )
+    best = optimum(problem).x * [1, 1, 0]
+    run = solve_quietly(problem, "pgd", 1e-7, record=True)
+    assert run.history is not None
+    found = Contraction.of(problem, best, run.history.objective)
+    assert found is not None
+    least = np.linalg.eigvalsh(problem.hessian(best)[:2, :2])[0]
+    without = (1 - least / problem.smoothness) ** 2
+    predicted = found.predicted if counted else without
+    return Outcome(
+        abs(found.measured - predicted) < 1e-3,
+        {"measured": found.measured, "predicted": predicted, "without the guesser": without},
+    )

@@ -58,12 +58,13 @@ def test_the_first_saved_model_still_gives_its_answers(capsys):
     np.testing.assert_allclose(decided.probability[within], pd.read_csv(cases).expected[within])
 
 
-def test_a_format_2_model_gives_its_answers_and_is_saved_as_it_was(tmp_path):
+def test_a_format_2_model_gives_its_answers_and_keeps_them_when_saved_again(tmp_path):
     model = pgdefer.load_model(SECOND / "model.json")
     expected = pd.read_csv(SECOND / "cases.csv").filter(like="true_")
     np.testing.assert_allclose(applied(model, SECOND / "cases.csv")[0], expected, atol=1e-12)
     model_file.save_model(model, tmp_path / "again.json")
-    assert (tmp_path / "again.json").read_bytes() == (SECOND / "model.json").read_bytes()
+    again = pgdefer.load_model(tmp_path / "again.json")
+    np.testing.assert_allclose(applied(again, SECOND / "cases.csv")[0], expected, atol=1e-12)
 
 
 @pytest.mark.parametrize(
@@ -71,7 +72,7 @@ def test_a_format_2_model_gives_its_answers_and_is_saved_as_it_was(tmp_path):
     [
         (lambda text: text[:-99], "cut short"),
         (lambda text: text.replace('"E0"', '"F0"'), "edited or damaged"),
-        (lambda text: text.replace('"version": 2', '"version": 3'), "newer format version 3"),
+        (lambda text: text.replace('"version": 2', '"version": 4'), "newer format version 4"),
         (lambda text: text.replace('"version": 2', '"version": 1'), "not a valid model"),
         (lambda text: "[" * 10**6, "not a pgdefer model"),
     ],

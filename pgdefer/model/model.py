@@ -62,7 +62,7 @@ class Model:
         """The arguments with which `tables.read_table` reads new cases for this model."""
         options = {"classes": self.classes, "known_experts": self.experts, "need_labels": False}
         if (featurizer := self.learners.featurizer) is not None:
-            options["features"] = [*featurizer.numeric, *featurizer.categories] or None
+            options["features"] = featurizer.columns or None
             options["categorical"] = list(featurizer.categories)
         return self.reading | options
 

@@ -16,10 +16,11 @@ from .annotators.missingness import silent_answers, with_silence
 from .annotators.selection import Coverage
 from .cases import NO_GOLD, Cases
 from .folds import stratified_folds
-from .learners.builtin import FEATURIZER_PRIOR, JointLogistic, TextLogistic
+from .learners.builtin import JointLogistic
 from .learners.cross_fitting import CrossFitting
-from .learners.featurizer import Featurizer
-from .learners.group_proxy import bounded_groups, fit_proxy, fit_proxy_on_table
+from .learners.featurizer import PRIOR, Featurizer
+from .learners.group_proxy import bounded_groups, fit_proxy
+from .learners.stacking import StackedLogistic
 from .learners.trained import Learners
 from .settings import BY_GROUP, Settings, check_settings
 from .weights.deferrer import Evidence, Pooled
@@ -80,10 +81,8 @@ def prepare(cases: Cases, classes: np.ndarray, settings: Settings) -> Prepared:
     learners, classifier, gate = _train_learners(cases, classes, counting, settings)
     counting, group_scores = replace(counting, classifier=classifier), None
     if settings.max_gap is not None and not settings.use_group and cases.has_features:
-        learn = fit_proxy if settings.featurize else fit_proxy_on_table
-        proxy, group_scores = learn(
-            learners.features(cases), bounded_groups(cases)[0], counting.folds
-        )
+        given = learners.features(cases), bounded_groups(cases)[0], counting.folds
+        proxy, group_scores = fit_proxy(learners.featurizer, *given)
         learners = replace(learners, proxy=proxy)
     return Prepared(
         cases=cases,
@@ -104,11 +103,11 @@ def _train_learners(
     """The learners, and the training cases' out-of-fold probabilities and memberships."""
     classifier, gate, learners = settings.classifier, settings.gate, Learners()
     if settings.joint:
-        classifier = JointLogistic(FEATURIZER_PRIOR if settings.featurize else 1.0)
+        classifier = JointLogistic(PRIOR if settings.featurize else 1.0)
     if settings.featurize and cases.has_features:
         learners = Learners(Featurizer.fit(cases.grams, cases.features))
         assert learners.featurizer is not None
-        logistic = TextLogistic(learners.featurizer.buckets.size)
+        logistic = StackedLogistic(learners.featurizer)
         classifier = logistic if classifier is None and cases.classifier is None else classifier
         gate = logistic if isinstance(gate, str) and gate == BY_GROUP else gate
     held_out, membership = cases.classifier, None

@@ -11,7 +11,7 @@ from ..model import Model
 from .migrations import MIGRATIONS
 from .schema import from_content, to_content
 
-FORMAT, VERSION = "pgdefer model", 2
+FORMAT, VERSION = "pgdefer model", 3
 MAX_BYTES = 2**30
 
 

@@ -3,6 +3,7 @@
 import numpy as np
 from scipy.special import logit
 
+from ..learners.featurizer import digest
 from .arrays import array
 from .schema import Content
 
@@ -105,4 +106,12 @@ def _chances(log_odds: np.ndarray, flipped: np.ndarray) -> np.ndarray:
     return np.stack([1 - yes, yes], axis=-1)
 
 
-MIGRATIONS = [_from_1_to_2]
+def _from_2_to_3(old: Content) -> Content:
+    """Format 2 named the categories."""
+    if (features := old["features"]) is not None:
+        digests = {name: list(map(digest, each)) for name, each in features["categories"].items()}
+        features = features | {"categories": digests, "vectors": {}}
+    return old | {"features": features}
+
+
+MIGRATIONS = [_from_1_to_2, _from_2_to_3]

@@ -1,4 +1,4 @@
-"""Format 2 of the model file, key by key. docs/model-file.md describes it.
+"""Format 3 of the model file, key by key. docs/model-file.md describes it.
 
 No key is named after a class or a field in the code, so renaming those cannot change the format.
 """
@@ -11,7 +11,7 @@ import numpy as np
 from ...core import checks
 from ...joint import Linear
 from ..annotators.calibration import Opinion
-from ..learners.featurizer import HASH_BITS, Featurizer, Numeric
+from ..learners.featurizer import HASH_BITS, Embedding, Featurizer, Numeric
 from ..learners.group_proxy import GroupProxy
 from ..learners.trained import Learners
 from ..model import Model
@@ -91,6 +91,10 @@ def to_content(model: Model) -> Content:
                 for name, n in featurizer.numeric.items()
             },
             "categories": featurizer.categories,
+            "vectors": {
+                name: {"mean": each.mean.tolist(), "length": each.length}
+                for name, each in featurizer.vectors.items()
+            },
         }
     return content
 
@@ -231,4 +235,12 @@ def _featurizer(saved: Content) -> Featurizer:
         for name, column in saved["numeric"].items()
     }
     levels = {name: _names(values, "categories") for name, values in saved["categories"].items()}
-    return Featurizer(buckets, array(saved["idf"], "idf", buckets.shape, 1), numeric, levels)
+    vectors = {
+        name: Embedding(
+            array(column["mean"], "a mean", (len(column["mean"]),)),
+            array(column["length"], "a length", (), 1e-300),
+        )
+        for name, column in saved["vectors"].items()
+    }
+    idf = array(saved["idf"], "idf", buckets.shape, 1)
+    return Featurizer(buckets, idf, numeric, levels, vectors)

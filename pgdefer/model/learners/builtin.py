@@ -5,19 +5,13 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 from sklearn.base import BaseEstimator, ClassifierMixin
-from sklearn.linear_model import LogisticRegression
 from sklearn.utils.validation import check_is_fitted
 
 from ... import joint
-from ...core.blas import one_blas_thread
 from ...core.checks import Floats
 from ...core.problem import Problem
 from ...joint.linear import Linear, as_features, leading_directions, standardised
 
-# The spread of a normal prior on the coefficients of a `Featurizer`'s columns.
-FEATURIZER_PRIOR = 10**0.5
-# Among this many counts, grams that barely differ between the classes are left out, for speed.
-_WORTH_PRUNING, _FAINTEST_RATIO, _BY_CHANCE = 10**6, 0.3, 3.0
 # A gate on more features than this learns on their leading directions, which is far quicker and
 # overfits less.
 _WIDEST_GATE, _DIRECTIONS = 300, 20
@@ -39,42 +33,6 @@ class _LinearModel(BaseEstimator):
     def predict_proba(self, X: Any) -> Floats:
         check_is_fitted(self)
         return self.linear_.by_class(X)
-
-
-class TextLogistic(ClassifierMixin, _LinearModel):
-    """Logistic regression on a `Featurizer`'s columns, of which the first are grams.
-
-    A gram is penalised less the more the classes differ in it: it is scaled by its naive Bayes
-    log-count ratio (Wang and Manning, 2012), and the scaling is folded into the coefficients.
-    """
-
-    def __init__(self, n_grams: int) -> None:
-        self.n_grams = n_grams
-
-    def fit(self, X: Any, y: np.ndarray) -> "TextLogistic":
-        self.classes_, labels = np.unique(y, return_inverse=True)
-        scales, n_grams = np.full(X.shape[1], FEATURIZER_PRIOR), self.n_grams
-        if n_grams:
-            by_class = [X[labels == c].indices for c in range(self.classes_.size)]
-            counts = 1 + np.array(
-                [np.bincount(seen, minlength=n_grams)[:n_grams] for seen in by_class]
-            )
-            ratios = np.ptp(np.log(counts / counts.sum(axis=1, keepdims=True)), axis=0)
-            if X.nnz > _WORTH_PRUNING:
-                seen = counts.sum(axis=0) - len(counts)
-                ratios *= (ratios > _FAINTEST_RATIO) & (ratios**2 * seen > _BY_CHANCE)
-            scales[:n_grams] *= ratios
-        kept = np.flatnonzero(scales) if scales.any() else np.arange(1)
-        scaled = X[:, kept]
-        scaled.data *= scales[kept].take(scaled.indices)
-        if scaled.nnz > 0.3 * np.prod(scaled.shape):
-            scaled = scaled.toarray()
-        with one_blas_thread():
-            model = LogisticRegression(max_iter=2000, tol=3e-4).fit(scaled, labels)
-        coefficients = np.zeros((X.shape[1], len(model.coef_)))
-        coefficients[kept] = model.coef_.T * scales[kept, None]
-        self.linear_ = Linear(coefficients, model.intercept_)
-        return self
 
 
 class JointLogistic(ClassifierMixin, _LinearModel):

@@ -13,6 +13,7 @@ from ...core.checks import Floats, Indices
 from ...core.problem import Problem
 from ...core.progress import tick
 from ..cases import NO_GOLD, rows_of
+from .stacking import StackedLogistic
 from .wrappers import (
     input_for,
     is_fitted,
@@ -22,6 +23,8 @@ from .wrappers import (
     memberships_from,
     probabilities_from,
 )
+
+_ONE_GROUP = "the gate learns the groups, and there is only one"
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -46,6 +49,8 @@ class CrossFitting:
 
     def train_classifier(self, classifier: Any) -> tuple[Any, Floats]:
         """The classifier and its out-of-fold probabilities. A fitted one is kept as it is."""
+        if isinstance(classifier, StackedLogistic):
+            return self._stack(classifier, self.labels, self.classes.size)
         if is_fitted(classifier):
             return classifier, probabilities_from(classifier, self.features, self.classes)
         return self._cross_fit(classifier, self.labels, self.classes)
@@ -56,6 +61,11 @@ class CrossFitting:
         A tree or other classifier learns the groups if they are given, and otherwise the labels.
         """
         gate = self.gate
+        if isinstance(gate, StackedLogistic):
+            assert self.groups is not None
+            if not self.groups.any():
+                raise ValueError(_ONE_GROUP)
+            return self._stack(gate, self.groups, self.groups.max() + 1)
         if not is_fitted(gate) and hasattr(classifier, "gate_"):
             gate = classifier.gate_ or gate
         if not is_fitted(gate):
@@ -64,12 +74,15 @@ class CrossFitting:
             assert targets is not None
             if is_classifier(gate) and not is_tree(gate):
                 if not targets.any():
-                    raise ValueError("the gate learns the groups, and there is only one")
+                    raise ValueError(_ONE_GROUP)
                 names, codes = np.unique(targets, return_inverse=True)
                 codes = codes - (names[0] == NO_GOLD)
                 return self._cross_fit(gate, codes, names[names != NO_GOLD])
             gate = self._fit(gate, np.flatnonzero(targets != NO_GOLD), targets)
         return gate, memberships_from(gate, self.features)
+
+    def _stack(self, model: StackedLogistic, codes: Indices, n_codes: int) -> tuple[Any, Floats]:
+        return model.cross_fit(self.features, codes, n_codes, self.folds, self.weights)
 
     def _cross_fit(self, model: Any, codes: Indices, names: np.ndarray) -> tuple[Any, Floats]:
         known, targets = codes != NO_GOLD, names[codes]

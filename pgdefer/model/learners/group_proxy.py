@@ -12,11 +12,9 @@ from ...fairness.equal_rates import FEWEST_CASES
 from ...fairness.equal_rates.rule import check_size
 from ...joint import Linear
 from ..cases import Cases
-from .featurizer import Featurizer, hashed_grams, is_prose, tidy
+from .featurizer import FEWEST_USES, Featurizer, hashed_grams, is_prose, tidy
 
-# With this many cases to a coefficient, a fit knows its own cases no better than new ones.
-_TOO_MANY_TO_REMEMBER = 100
-_FEWEST_PER_CATEGORY = 3
+_FLOOR = 1e-6  # added to a probability before its log is taken
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,14 +32,14 @@ class GroupProxy:
     @property
     def columns(self) -> list[str]:
         own = self.featurizer
-        return [] if own is None else [*self.texts, *own.numeric, *own.categories]
+        return [] if own is None else [*self.texts, *own.columns]
 
     def log_probabilities(self, features: Any) -> Floats:
         """(n, G) log-probabilities."""
         if self.featurizer is not None:
             frame = _as_frame(features)
             features = self.featurizer.transform(len(frame), _grams(frame, self.texts), frame)
-        return _logs(self.linear, features)
+        return np.log(self.linear.by_class(features) + _FLOOR)
 
 
 def bounded_groups(cases: Cases) -> tuple[Indices, list[Any]]:
@@ -55,57 +53,49 @@ def bounded_groups(cases: Cases) -> tuple[Indices, list[Any]]:
     return codes, [name for name, kept in zip(names, large, strict=True) if kept]
 
 
-def fit_proxy(features: Any, groups: Indices, folds: Indices) -> tuple[GroupProxy, Floats]:
-    """From the built-in features. Also the cases' own log-probabilities, out of fold."""
-    from .builtin import TextLogistic
-
-    def fitted(rows: Any) -> Linear:
-        # No gram is favoured, as the group seldom hangs on a few words.
-        model = TextLogistic(0).fit(features[rows], groups[rows])
-        coefficients, intercepts = model.linear_.coefficients, model.linear_.intercepts
-        seen = model.classes_[-intercepts.size :]
-        wide, missing = np.zeros((features.shape[1], n_groups)), np.full(n_groups, -20.0)
-        missing[model.classes_] = 0
-        wide[:, seen], missing[seen] = coefficients, intercepts
-        return Linear(wide, missing)
-
-    n_groups = groups.max() + 1
-    linear = fitted(slice(None))
-    group_scores = _logs(linear, features)
-    if groups.size < _TOO_MANY_TO_REMEMBER * linear.coefficients.size:
-        for fold in np.unique(folds):
-            if np.unique(groups[folds != fold]).size > 1:
-                group_scores[folds == fold] = _logs(fitted(folds != fold), features[folds == fold])
-    return GroupProxy(linear), group_scores
-
-
-def fit_proxy_on_table(
-    table: Any, groups: Indices, folds: Indices
+def fit_proxy(
+    featurizer: Featurizer | None, features: Any, groups: Indices, folds: Indices
 ) -> tuple[GroupProxy | None, Floats | None]:
-    """As `fit_proxy`, from whichever columns can be read, except identifiers and the group."""
-    frame, texts, others = _as_frame(table), list[str](), list[str]()
+    """The proxy, if there is anything to read, and the cases' own log-probabilities, out of fold.
+
+    ``features`` are the featurizer's. With none, they are a table of the user's own.
+    """
+    from .stacking import StackedLogistic  # Only here, as it waits for scikit-learn.
+
+    own, texts = None, list[str]()
+    if featurizer is None:
+        frame = _as_frame(features)
+        texts, others = _readable(frame, groups)
+        if not texts and not others:
+            return None, None
+        grams = _grams(frame, texts)
+        featurizer = own = Featurizer.fit(grams, frame[others])
+        features = own.transform(len(frame), grams, frame)
+    # No gram is favoured, as the group seldom hangs on a few words.
+    model = StackedLogistic(featurizer, favour_grams=False)
+    linear, held_out = model.cross_fit(features, groups, groups.max() + 1, folds, None)
+    return GroupProxy(linear, own, texts), np.log(held_out + _FLOOR)
+
+
+def _readable(frame: pd.DataFrame, groups: Indices) -> tuple[list[str], list[str]]:
+    """The columns of text, and the others that can be read, except identifiers and the group."""
+    texts, others = list[str](), list[str]()
     for name, column in frame.items():
-        kind = pd.api.types.infer_dtype(column)
         if is_prose(column):
             kept = texts
         elif pd.api.types.is_any_real_numeric_dtype(column) or pd.api.types.is_bool_dtype(column):
             kept = others
             if np.isinf(column.to_numpy(float, na_value=0)).any():
                 continue
-        elif kind in ("string", "categorical"):
+        elif pd.api.types.infer_dtype(column) in ("string", "categorical"):
             kept = others
-            if column.nunique() * _FEWEST_PER_CATEGORY > len(column):
+            if column.nunique() * FEWEST_USES > len(column):
                 continue
         else:
             continue
         if column.groupby(groups).nunique(dropna=False).max() > 1:
             kept.append(str(name))
-    if not texts and not others:
-        return None, None
-    grams = _grams(frame, texts)
-    featurizer = Featurizer.fit(grams, frame[others])
-    proxy, group_scores = fit_proxy(featurizer.transform(len(frame), grams, frame), groups, folds)
-    return GroupProxy(proxy.linear, featurizer, texts), group_scores
+    return texts, others
 
 
 def _as_frame(table: Any) -> pd.DataFrame:
@@ -118,7 +108,3 @@ def _grams(frame: pd.DataFrame, texts: list[str]) -> Any:
     if not texts:
         return None
     return hashed_grams(tidy([" ".join(row) for row in frame[texts].fillna("").to_numpy(str)]))
-
-
-def _logs(linear: Linear, features: Any) -> Floats:
-    return np.log(linear.by_class(features) + 1e-6)

@@ -5,11 +5,12 @@ from importlib.util import find_spec
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from . import bounds, committees, joint, simulate, tables
+    from . import bounds, committees, joint, sets, simulate, tables
     from .committees.deferrer import Deferrer
     from .committees.fixed.costs import cost_path
     from .committees.pooling import pooled_prior
     from .core.dropout import with_dropout
+    from .core.loss import Loss
     from .core.problem import Problem
     from .core.votes import Votes
     from .estimator.classifier import DeferralClassifier
@@ -26,6 +27,7 @@ __all__ = [
     "ConvergenceWarning",
     "DeferralClassifier",
     "Deferrer",
+    "Loss",
     "Minibatches",
     "NeuralClassifier",
     "NeuralGate",
@@ -42,6 +44,7 @@ __all__ = [
     "joint",
     "load_model",
     "pooled_prior",
+    "sets",
     "simulate",
     "solve",
     "solve_minimax",
@@ -55,6 +58,7 @@ _HOMES = {
     "ConvergenceWarning": ".solvers.result",
     "DeferralClassifier": ".estimator.classifier",
     "Deferrer": ".committees.deferrer",
+    "Loss": ".core.loss",
     "Minibatches": ".solvers.minibatch",
     "NeuralClassifier": ".model.learners.networks",
     "NeuralGate": ".model.learners.networks",

@@ -24,6 +24,15 @@ def lower(steps: Any, smoothness: float, radius: float) -> Any:
     return 3 * smoothness * radius**2 / (64 * (steps + 1) ** 2)
 
 
+def mirror(steps: Any, smoothness: float, radius: float) -> Any:
+    """f(x_T) - f* <= L R^2 / (2 T) for entropic mirror descent with step 1 / L, on the simplex.
+
+    Here L is `Problem.l1_smoothness`, and R^2 / 2 is the regions' KL(W*, W_0) plus
+    |b* - b_0|^2 / 2. From the centre that is at most k log m + |b*|^2 / 2.
+    """
+    return smoothness * radius**2 / (2 * steps)
+
+
 def pgd_distance(strong_convexity: float) -> Rate:
     """|x_T - x*|^2 <= (1 - mu / L)^(2 T) R^2 for projected gradient with step 1 / L."""
 

@@ -14,9 +14,10 @@ from hypothesis.extra.numpy import arrays
 from .core.objective import rounding
 from .core.problem import Problem
 from .core.votes import Votes
+from .sets import Knapsack, Simplex
 from .solvers import solve_quietly
 
-__all__ = ["check_solver", "problem_arguments", "problems"]
+__all__ = ["check_solver", "feasible_sets", "problem_arguments", "problems"]
 
 
 def _numbers(low: float, high: float) -> st.SearchStrategy[float]:
@@ -33,6 +34,12 @@ def _memberships(n: int, k: int) -> st.SearchStrategy[np.ndarray]:
     return one_hot | soft
 
 
+def feasible_sets(n_members: int) -> st.SearchStrategy[Simplex | Knapsack]:
+    """The simplex, and knapsacks from empty to slack. Some members may be free."""
+    costs = _numbers(0, 2) | arrays(float, n_members, elements=_numbers(0, 2))
+    return st.just(Simplex()) | st.builds(Knapsack, _numbers(0, 3), costs)
+
+
 @st.composite
 def problem_arguments(
     draw: st.DrawFn,
@@ -46,6 +53,8 @@ def problem_arguments(
 
     ``fixed`` pins arguments, as in ``problem_arguments(coding="paper", ridge=0.0)``. Given
     ``max_classes`` above 2, or ``n_classes``, they include the classes, evidence and signals.
+    The problems are on the box, unless ``feasible`` is a set, or a function such as
+    `feasible_sets` from the number of members to a set or a strategy for one.
     """
     n, experts = draw(st.integers(1, max_cases)), draw(st.integers(1, max_experts))
     arguments: dict[str, Any] = {}
@@ -91,6 +100,9 @@ def problem_arguments(
     extremes = st.sampled_from([1e-4, 100.0])
     choose("ridge", st.just(0.0) | per_member(1) | extremes | shares(k, m))
     choose("prior", st.just(0.0) | per_member(1) | shares(k, m))
+    if callable(maker := fixed.get("feasible")):
+        made = maker(m)
+        fixed["feasible"] = draw(made) if isinstance(made, st.SearchStrategy) else made
     return arguments | fixed
 
 
@@ -149,6 +161,8 @@ def _fault(problem: Problem, answer: Any, tol: float) -> str | None:
         x = problem.pack(*answer) if isinstance(answer, tuple) else np.asarray(answer, float)
     if not ((problem.lower <= x) & (x <= problem.upper)).all():
         return f"the answer {x} is outside the box"
+    if fault := problem.violation(x):
+        return f"the answer {x} {fault}"
     value = problem.value(x)
     excess, slack = value - solve_quietly(problem, tol=1e-11).objective, rounding(value)
     if not abs(getattr(answer, "objective", value) - value) <= 1000 * slack:

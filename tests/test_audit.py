@@ -7,6 +7,7 @@ from scipy import stats
 from pgdefer import Problem, audit, bounds, simulate, solve
 from pgdefer.joint import ConvexJoint, JointObjective
 from pgdefer.solvers import pgd
+from pgdefer.solvers.auditing import Audit
 from pgdefer.solvers.contraction import Contraction
 
 
@@ -52,11 +53,36 @@ def test_many_runs_are_judged_by_their_mean():
 
     runs = [list(run()) for _ in range(200)]
     assert sum(not audit(problem, each, rate(0.75)).holds for each in runs[:40]) > 20
-    assert audit(problem, runs, rate(0.75)).holds
-    assert audit(problem, (run() for _ in range(50)), rate(0.75)).holds
-    assert not audit(problem, np.array(runs), rate(0.7)).holds
+    assert audit(problem, runs, rate(0.75)).verdict == "undecided"  # it is met with equality
+    assert audit(problem, runs, rate(0.82)).holds
+    assert audit(problem, (run() for _ in range(50)), rate(0.9)).holds
+    assert audit(problem, np.array(runs), rate(0.7)).verdict == "fails"
     with pytest.raises(ValueError, match="run 1 has 3 iterates"):
         audit(problem, [runs[0], runs[1][:3]], "pgd")
+
+
+@pytest.mark.parametrize("n_classes", [2, 3])
+def test_diverged_runs_never_help_a_rate(n_classes):
+    problem = crowd(n_classes)
+    frozen, diverged = [problem.centre] * 200, [problem.centre] + [problem.upper] * 199
+    assert audit(problem, [frozen] * 20 + [diverged], "pgd").verdict == "fails"
+    solved = [problem.centre, solve(problem, tol=1e-13).x]
+    report = audit(problem, [solved] * 97 + [diverged[:2]] * 3, lambda *_: 0.0)
+    assert (report.verdict, report.first_violation) == ("fails", 1)
+
+
+def test_runs_that_cannot_tell_do_not_hold():
+    report = Audit.of(np.array([[0.1], [0.9], [0.5]]), lambda *_: 1.0, 1.0, 1.0, 0.0)
+    assert (report.verdict, report.holds, report.first_violation) == ("undecided", False, None)
+    assert report.worst_ratio > 1
+    assert "3 runs cannot tell" in report.status
+
+
+@pytest.mark.parametrize("shape", [0.3, 1, 30])
+def test_chance_seldom_gives_a_verdict_on_a_rate_that_is_met_with_equality(shape):
+    draws = np.random.default_rng(0).gamma(shape, 1 / shape, (200, 30, 10))
+    verdicts = [Audit.of(runs, lambda *_: 1.0, 1.0, 1.0, 0.0).verdict for runs in draws]
+    assert verdicts.count("undecided") >= 197
 
 
 def test_the_gap_and_stationarity_are_measured():
@@ -101,10 +127,11 @@ def test_the_margin_and_radius_of_many_runs():
     runs, best = rng.random((6, 4, 5)), solve(problem, tol=1e-13)
     report = audit(problem, runs, "pgd")
     excess = np.apply_along_axis(problem.value, 2, runs[:, 1:]) - best.objective
-    test = stats.ttest_1samp(excess, 0, alternative="greater")
-    assert report.observed - report.margin == pytest.approx(
-        test.confidence_interval(1 - 0.01 / 3).low
-    )
+    above, below = (stats.ttest_1samp(excess, 0, alternative=way) for way in ("greater", "less"))
+    assert (
+        report.observed - report.margin >= above.confidence_interval(1 - 0.01 / 6).low - 1e-9
+    ).all()
+    assert report.high == pytest.approx(below.confidence_interval(0.99).high)
     assert report.radius**2 == pytest.approx(((runs[:, 0] - best.x) ** 2).sum() / 6)
 
 

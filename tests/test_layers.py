@@ -8,7 +8,7 @@ import pgdefer
 PACKAGE = Path(pgdefer.__file__).parent
 LAYERS = [
     {"kernels"},
-    {"core", "simulate", "bounds"},
+    {"core", "simulate", "bounds", "sets"},
     {"solvers", "testing"},
     {"fairness", "committees", "joint", "neural"},
     {"tables"},

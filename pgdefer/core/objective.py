@@ -1,4 +1,4 @@
-"""What a solver needs to know about a function on a box."""
+"""What a solver needs to know about a function on a feasible set."""
 
 from abc import ABC, abstractmethod
 from typing import Any, NamedTuple
@@ -8,6 +8,7 @@ import numpy as np
 from ..kernels.certificate import box_gap
 from . import checks
 from .checks import Floats, Indices
+from .constraints import TOLERANCE, Box, Constraint
 
 
 class Point(NamedTuple):
@@ -16,17 +17,9 @@ class Point(NamedTuple):
     x: Floats
     value: float
     gradient: Floats
-    diagonal: Floats
+    diagonal: Floats  # empty if it is not known
     gap: float  # infinite if the function is not convex
     shortfall: float  # what solvers drive to zero: the gap, or else the stationarity
-
-
-class Box(NamedTuple):
-    """The feasible set, and a lower bound on the curvature in each coordinate."""
-
-    lower: Floats
-    upper: Floats
-    convexity: Floats
 
 
 def rounding(value: float) -> float:
@@ -35,12 +28,14 @@ def rounding(value: float) -> float:
 
 
 class Objective(ABC):
-    """A smooth function on a box. The tuned solver minimises any of these.
+    """A smooth function on a box, or on a set within it. The solvers minimise any of these.
 
-    Subclasses set ``box``, and may offer a Hessian. Only a `ConvexObjective` has a certificate.
+    Subclasses set ``box``, and may offer a Hessian. Only a convex one has a certificate, and it
+    must still be convex once sum(box.convexity x^2) / 2 is taken from it.
     """
 
     box: Box
+    constraint: Constraint | None = None
     convex = False
     may_narrow = False
 
@@ -49,9 +44,9 @@ class Objective(ABC):
         """Evaluate a float64 vector of the right length, unchecked."""
 
     @property
-    @abstractmethod
     def n_cases(self) -> int:
         """The number of cases that the function sums over."""
+        return 1
 
     def sampled_hessian(self, x: Floats, chosen: Indices, n_cases: int) -> Floats:
         """The Hessian in the ``chosen`` coordinates, from about ``n_cases`` of the cases."""
@@ -97,12 +92,28 @@ class Objective(ABC):
 
     @property
     def centre(self) -> Floats:
-        """The middle of the box."""
-        return (self.box.lower + self.box.upper) / 2
+        """The feasible point that is nearest to the middle of the box."""
+        return self.nearest((self.box.lower + self.box.upper) / 2)
 
     def project(self, x: Any) -> Floats:
         """The nearest feasible point."""
-        return np.clip(self._parameters(x), self.box.lower, self.box.upper)
+        return self.nearest(self._parameters(x))
+
+    def nearest(self, x: Floats) -> Floats:
+        """`project` for a float64 vector of the right length, unchecked."""
+        return self.box.clip(x) if self.constraint is None else self.constraint.project(x, self.box)
+
+    def violation(self, x: Floats) -> str | None:
+        """How far x is from feasible, in words, or None if rounding explains it."""
+        if (distance := np.abs(self.box.clip(x) - x).max()) > rounding(np.abs(x).max()):
+            return f"lies {distance:.3g} outside the box"
+        if (distance := np.abs(self.nearest(x) - x).max()) > TOLERANCE and self.constraint:
+            return f"lies {distance:.3g} outside the feasible set"
+        return None
+
+    def unpack(self, x: Floats) -> tuple[Floats, Any]:
+        """The weights and the intercept in x: by default all of it as one row, and None."""
+        return np.array(x, float)[None], None
 
     def value(self, x: Any) -> float:
         """f(x), inside the box or out."""
@@ -117,13 +128,20 @@ class Objective(ABC):
         point = self.at(self._parameters(x))
         return point.value, point.gradient
 
+    def gap(self, x: Any) -> float:
+        """The certificate at a feasible x: an upper bound on f(x) - min f."""
+        x = self._parameters(x)
+        if fault := self.violation(x):
+            raise ValueError(f"only a feasible point has a certificate, but x {fault}")
+        return self.at(x).gap
+
     def stationarity(self, x: Any) -> float:
         """|x - project(x - gradient)|, which is 0 at a stationary point."""
         x = self._parameters(x)
         return self._stationarity(x, self.at(x).gradient)
 
     def _stationarity(self, x: Floats, gradient: Floats) -> float:
-        step = x - np.clip(x - gradient, self.box.lower, self.box.upper)
+        step = x - self.nearest(x - gradient)
         return float(np.sqrt(np.sum(step**2)))
 
     def _parameters(self, x: Any) -> Floats:
@@ -131,22 +149,10 @@ class Objective(ABC):
         return checks.as_vector(x, "x", self.box.lower.size, -limit, limit, per="parameter")
 
     def _point(self, x: Floats, value: float, gradient: Floats, diagonal: Floats) -> Point:
-        return Point(x, value, gradient, diagonal, np.inf, self._stationarity(x, gradient))
-
-
-class ConvexObjective(Objective):
-    """An objective that is still convex once sum(convexity x^2) / 2 is taken from it."""
-
-    convex = True
-
-    def gap(self, x: Any) -> float:
-        """The certificate at a feasible x: an upper bound on f(x) - min f."""
-        x = self._parameters(x)
-        if (outside := (x < self.box.lower) | (x > self.box.upper)).any():
-            j = np.argmax(outside)
-            raise ValueError(f"only a feasible point has a certificate, but x[{j}] is {x[j]}")
-        return self.at(x).gap
-
-    def _point(self, x: Floats, value: float, gradient: Floats, diagonal: Floats) -> Point:
-        gap = box_gap(x, gradient, *self.box)
+        if not self.convex:
+            return Point(x, value, gradient, diagonal, np.inf, self._stationarity(x, gradient))
+        if self.constraint is None:
+            gap = box_gap(x, gradient, *self.box)
+        else:
+            gap = self.constraint.gap(x, gradient, self.box)
         return Point(x, value, gradient, diagonal, gap, gap)

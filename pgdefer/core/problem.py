@@ -11,9 +11,10 @@ from ..kernels.passes import CURVATURE, GRADIENT, LOSS, experts_in_play, finish,
 from . import checks
 from .checks import MAX_MAGNITUDE, Floats, Indices, read_only
 from .coding import CODINGS, Coding
+from .constraints import Box, FeasibleSet, constraint_of
 from .design import design_of
 from .members import Members
-from .objective import Box, ConvexObjective, Point
+from .objective import Objective, Point
 from .votes import Votes, as_votes
 
 _MAX_SCALE = 1e6
@@ -31,7 +32,7 @@ class Derivatives(NamedTuple):
     by_visit: Floats  # in each share of the gate: if none is 0, (n, k in whole lanes), flat
 
 
-class Problem(ConvexObjective):
+class Problem(Objective):
     """Minimise, over weights W in [0, 1]^(k x m) and intercepts b_c in [-B, B] with b_0 = 0::
 
         f(W, b) = sum_i q_i (logsumexp_c score_ic - score_i,y_i)
@@ -72,7 +73,11 @@ class Problem(ConvexObjective):
         The vectors u of s further members, which need not sum to 1.
     n_classes : int, optional
         For a matrix of votes. By default it is that of the classifier, evidence or signals, or 2.
+    feasible : `sets.Simplex`, `sets.Knapsack` or a `sets.FeasibleSet` of your own, optional
+        Each region's weights must also lie in this set.
     """
+
+    convex = True
 
     def __init__(
         self,
@@ -92,6 +97,7 @@ class Problem(ConvexObjective):
         evidence: Any = None,
         signals: Any = None,
         n_classes: int | None = None,
+        feasible: FeasibleSet | None = None,
     ) -> None:
         if not (intercept is None or isinstance(intercept, (bool, np.bool_))):
             raise ValueError(f"intercept must be True, False or None, not {intercept!r}")
@@ -114,6 +120,7 @@ class Problem(ConvexObjective):
         if m == 0:
             raise ValueError("a problem needs at least one expert, signal or classifier")
         checks.check_limit(k * m, checks.MAX_WEIGHTS, "weights (regions times members)")
+        self.constraint = constraint_of(feasible, self._shape)
         self._q = self._cost_weight = (
             np.full(n, 1 / n)
             if sample_weight is None
@@ -170,6 +177,11 @@ class Problem(ConvexObjective):
     def evidence(self) -> Floats | None:
         """The table, or None for the identity."""
         return self._coding.evidence
+
+    @property
+    def feasible(self) -> FeasibleSet | None:
+        """The set of each region's weights, or None for the whole box."""
+        return None if self.constraint is None else self.constraint.feasible
 
     @property
     def coding(self) -> str:
@@ -272,6 +284,7 @@ class Problem(ConvexObjective):
             "offset": members.offset,
             "evidence": self.evidence,
             "signals": members.signals,
+            "feasible": self.feasible,
             "n_classes": None if isinstance(changes.get("votes"), Votes) else self.n_classes,
         }
         # A penalty that is the same everywhere also fits other members and regions.
@@ -347,6 +360,8 @@ class Problem(ConvexObjective):
             gradient,
             diagonal,
         )
+        if self.constraint is not None:
+            return self._point(x, value, gradient, diagonal)
         return Point(x, value, gradient, diagonal, gap, gap)
 
     def derivatives(self, x: Floats) -> Derivatives:
@@ -450,9 +465,15 @@ class Problem(ConvexObjective):
 
         The first term grows with the sum of the weights, if `reweighted` has changed it.
         """
-        reach = self._scale**2 * self.most_votes + self.learns_intercept * min(
-            self.n_classes - 1, 2
-        )
+        return self._smoothness_with(self.most_votes)
+
+    @property
+    def l1_smoothness(self) -> float:
+        """L in the norm that is l1 on each region's weights: `smoothness_bound` at r = 1."""
+        return self._smoothness_with(1)
+
+    def _smoothness_with(self, n_votes: int) -> float:
+        reach = self._scale**2 * n_votes + self.learns_intercept * min(self.n_classes - 1, 2)
         mass = 1.0 if self._q is self._cost_weight else float(self._q.sum())
         return mass * reach / 4 + float(self.ridge.max())
 
@@ -468,7 +489,8 @@ class Problem(ConvexObjective):
     def __repr__(self) -> str:
         k, m = self._shape
         kind = f"{self.coding} coding" if self.n_classes == 2 else f"{self.n_classes} classes"
-        return f"Problem({self.n_cases} cases, {m} members, {k} region(s), {kind})"
+        within = "" if self.feasible is None else f", on a {type(self.feasible).__name__}"
+        return f"Problem({self.n_cases} cases, {m} members, {k} region(s), {kind}{within})"
 
 
 def free_intercepts(intercept: Any, n_classes: int) -> Floats:

@@ -8,7 +8,6 @@ import numpy as np
 
 from ..core import checks
 from ..core.checks import Floats
-from ..core.objective import ConvexObjective
 from ..core.problem import Problem
 from ..kernels.clock import working_time
 from ..solvers import DEFAULT_MAX_ITER, auto, pgd
@@ -18,11 +17,13 @@ from .linear import Linear
 from .objective import JointObjective
 
 
-class ConvexJoint(JointObjective, ConvexObjective):
+class ConvexJoint(JointObjective):
     """L_clf(theta) + alpha f(W, b; offset + w logit_theta) + ridge |theta|^2 / 2.
 
     The logit is linear in theta, so this is convex, and the ridge gives it a certificate.
     """
+
+    convex = True
 
     def __init__(
         self,

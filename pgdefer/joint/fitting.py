@@ -187,7 +187,7 @@ class _Descent:
         trials = []
         for weights, coefficients in starts:
             own, _, v = self.joint.split(x := self.x.copy())
-            own[:], v[:-1] = self.joint.problem.pack(weights), coefficients
+            own[:], v[:-1] = starting_point(self.joint.problem, weights), coefficients
             trials.append(self._run(x, _TRIAL_STEPS).best)
         self.x = min(trials, key=lambda point: point.value).x
 

@@ -6,8 +6,9 @@ import numpy as np
 
 from ..core import checks
 from ..core.checks import Floats
+from ..core.constraints import Box
 from ..core.groups import Groups, SmoothedWorst
-from ..core.objective import Box, Objective, Point
+from ..core.objective import Objective, Point
 from ..core.problem import Problem
 from ..core.softmax import softmax
 from .linear import FeatureMap, as_features, per_case, probabilities_of
@@ -60,7 +61,7 @@ class JointObjective(Objective):
         self._ends = problem.n_parameters, problem.n_parameters + n_theta
         box = np.full(n_theta + n_gate, BOX)
         lower, upper = np.append(problem.lower, -box), np.append(problem.upper, box)
-        self.box = Box(lower, upper, np.zeros(lower.size))
+        self.box, self.constraint = Box(lower, upper, np.zeros(lower.size)), problem.constraint
         ridges = (
             checks.as_number(classifier_ridge, "classifier_ridge"),
             checks.as_number(gate_ridge, "gate_ridge"),

@@ -1,14 +1,17 @@
-"""The tuned solver's step: minimise a quadratic model of the objective over the box.
+"""The tuned solver's step: minimise a quadratic model of the objective over the feasible set.
 
 The model's matrix is ``diag(diagonal) + R H R + sum_t factor_t v_t v_t'``, where H is a Hessian on
 the leading coordinates, the diagonal R rescales it, and the vectors v_t come from BFGS updates. It
 is only ever multiplied by vectors, which are padded with zeros to whole registers.
+
+The set is the box, and perhaps a `budget`. Without one, none of the code for it is compiled.
 """
 
 from typing import NamedTuple
 
 import numpy as np
 
+from .budget import Budget, Ties, level, reprice, restore, tie
 from .compiler import VECTORISED, compiled
 from .machine import WIDE, inner, plus, store, times, total, uint64
 from .machine import load_wide as load
@@ -78,8 +81,9 @@ def _minimise(
     slope: np.ndarray,
     low: np.ndarray,
     high: np.ndarray,
+    ties: Ties | None,
     accuracy: float,
-    budget: int,
+    products: int,
     work: np.ndarray,
     step: np.ndarray,
 ) -> None:
@@ -91,14 +95,19 @@ def _minimise(
     size, free, move, residual = slope.size, work[0], work[1], work[2]
     direction, product, trial, weighted = work[3], work[4], work[5], work[6]
     target, release = -1.0, True
-    while budget > 0:
-        norm = 0.0
+    while products > 0:
+        if ties is not None and release:
+            reprice(ties, inverse, low, high, step, slope)
         for j in range(size):
             inside = (low[j] < step[j]) & (step[j] < high[j])
             inward = (step[j] > low[j]) if slope[j] > 0 else (step[j] < high[j])
             leaving = (free[j] > 0) & ((step[j] > low[j]) if move[j] < 0 else (step[j] < high[j]))
             free[j] = inverse[j] if inside | (inward if release else leaving) else 0.0
             move[j], residual[j] = 0.0, -slope[j]
+        if ties is not None:
+            level(ties, free, residual)
+        norm = 0.0
+        for j in range(size):
             direction[j] = free[j] * residual[j]
             norm += direction[j] * residual[j]
         if target < 0:
@@ -109,17 +118,20 @@ def _minimise(
             release = True
             continue
 
-        while norm > target and budget > 0:
-            budget -= 1
+        while norm > target and products > 0:
+            products -= 1
             _multiply(matrix, rank, direction, product)
             curvature = _dot(direction, product)
             if not curvature > 0:
-                budget = 0
+                products = 0
                 break
             length, new_norm, far = norm / curvature, 0.0, False
             for j in range(size):
                 move[j] += length * direction[j]
                 residual[j] -= length * product[j]
+            if ties is not None:
+                level(ties, free, residual)
+            for j in range(size):
                 weighted[j] = free[j] * residual[j]
                 new_norm += weighted[j] * residual[j]
                 far |= abs(move[j]) > 2.0 * (high[j] - low[j])
@@ -139,8 +151,11 @@ def _minimise(
         release, length = safe >= 1.0, 1.0
         while True:
             for j in range(size):
-                reach = step[j] + length * move[j]
-                trial[j] = min(max(reach, low[j]), high[j])
+                trial[j] = step[j] + length * move[j]
+            if ties is not None:
+                restore(ties, free, low, high, trial)
+            for j in range(size):
+                trial[j] = min(max(trial[j], low[j]), high[j])
                 if length <= safe and not release:  # land on the bound despite rounding
                     bound = high[j] if move[j] > 0 else low[j]
                     if abs(bound - step[j]) <= abs(move[j]) * length * (1 + 1e-12) and move[j] != 0:
@@ -150,7 +165,7 @@ def _minimise(
                 for j in range(size):
                     product[j] = -residual[j] - slope[j]
                 break
-            budget -= 1
+            products -= 1
             _multiply(matrix, rank, direction, product)
             linear = _dot(slope, direction)
             if length <= safe or (linear < 0 and 0.5 * _dot(direction, product) <= -0.99 * linear):
@@ -206,6 +221,8 @@ def propose(
     curvature: np.ndarray,
     lower: np.ndarray,
     upper: np.ndarray,
+    budget: Budget | None,
+    prices: np.ndarray,
     stiff: np.ndarray,
     history: np.ndarray,
     n_points: int,
@@ -214,31 +231,36 @@ def propose(
     hessian_damping: float,
     stretch: float,
     accuracy: float,
-    budget: int,
+    products: int,
 ) -> np.ndarray:
-    """The point in the box that about minimises the model at x.
+    """The feasible point that about minimises the model at x.
 
     ``curvature`` is the Hessian's diagonal at x. ``hessian`` is an earlier Hessian in the
     ``chosen`` coordinates, padded to a multiple of `WIDE`, and is rescaled to that diagonal.
     Each row v of ``stiff`` adds v v'. ``history`` is a ring of (step, change of gradient,
     diagonal there), of which the last ``n_points`` apply. ``stretch`` lengthens the step.
+    Under a ``budget``, the gradient is the Lagrangian's, whose multipliers are ``prices``.
     """
     capacity, proposal = history.shape[0], np.empty(x.size)
     n_pairs, live, count = min(n_points, capacity), np.empty(x.size + 1, np.uint64), chosen.size
     # The model leaves out what cannot move and lately did not, as most of a wide crowd.
     for j in range(x.size):
         proposal[j] = _room(x[j], gradient[j], lower[j], upper[j]) * abs(gradient[j])
+    least_damping = 1e-140
+    if budget is not None:  # or a flat coordinate would magnify the multipliers' rounding
+        for j in range(x.size):
+            least_damping += 1e-4 * proposal[j]
     for t in range(n_pairs):
         for j in range(x.size):
             proposal[j] += abs(history[t, 0, j])
     for i in range(chosen.size):
-        live[i], proposal[chosen[i]] = chosen[i], 0.0
+        live[i], proposal[chosen[i]] = chosen[i], -1.0
     for j in range(x.size):
         live[count] = j
-        count += proposal[j] > 0
+        count += (proposal[j] > 0) | (budget is not None and proposal[j] == 0 == gradient[j])
         proposal[j] = x[j]
 
-    size, rank = count + -count % WIDE, stiff.shape[0]
+    size, rank = count + prices.size + -(count + prices.size) % WIDE, stiff.shape[0]
     work, vectors = aligned_zeros(16, size), aligned_zeros(rank + 2 * n_pairs, size)
     diagonal, inverse, low, high, slope = work[7], work[8], work[9], work[10], work[11]
     step, roots, s, now = work[12], work[13], work[14], work[15]
@@ -250,7 +272,7 @@ def propose(
         low[i], high[i], slope[i] = lower[j] - x[j], upper[j] - x[j], stretch * gradient[j]
         # Damping in proportion to the gradient bounds the step where the loss has no curvature,
         # and vanishes at a solution.
-        damping = abs(gradient[j]) / min(16.0 * (high[i] - low[i]) + 1e-100, 16.0) + 1e-140
+        damping = abs(gradient[j]) / min(16.0 * (high[i] - low[i]) + 1e-100, 16.0) + least_damping
         now[i], diagonal[i] = curvature[j], damping + curvature[j]
         inverse[i] = 1.0 / diagonal[i]
         if i < chosen.size and hessian[i, i] > 1e-140:
@@ -274,7 +296,14 @@ def propose(
             matrix.factors[rank], matrix.factors[rank + 1] = -1.0 / predicted, drift / observed
             rank += 2
 
-    _minimise(matrix, rank, inverse, slope, low, high, accuracy, budget, work, step)
+    if budget is None:
+        ties = None
+    else:
+        ties = tie(budget, x, live[:count], stretch * prices, slope, low, high)
+        for i in range(count, count + prices.size):
+            diagonal[i] = least_damping / (1.0 + budget.total) ** 2
+            inverse[i] = 1.0 / diagonal[i]
+    _minimise(matrix, rank, inverse, slope, low, high, ties, accuracy, products, work, step)
     for i in range(count):
         j = live[i]
         inside = min(max(x[j] + step[i], lower[j]), upper[j])

@@ -91,6 +91,8 @@ def fit_networks(
     )
     if features is None and gate_features is None:
         raise ValueError("there is nothing to learn without features")
+    if problem.feasible is not None:
+        raise ValueError("networks are trained on the box: for a feasible set, use fit_joint")
     if features is not None and problem.classifier is None:
         problem = with_classifier(problem)
     if gate_features is not None:

@@ -11,14 +11,14 @@ from .. import bounds
 from ..core import checks
 from ..core.checks import Floats
 from ..core.objective import Objective, Point, rounding
-from ..core.problem import Problem
-from . import DEFAULT_MAX_ITER, auto, starting_point
+from . import DEFAULT_MAX_ITER, auto, mirror, smoothness_of, starting_point
 from .driver import follow
 
 RATES = {"pgd": bounds.pgd, "fista": bounds.fista}
+_NAMED = RATES | {"mirror": bounds.mirror}
 MEASURES = ("objective", "distance", "gap", "stationarity")
-# The chance, over all steps together, that sampling error alone fails a true rate in expectation.
-FALSE_ALARM = 0.01
+# The chance that sampling error alone fails a true rate in expectation, or lets a false one hold.
+ERROR_RATE = 0.01
 _TOO_SHORT = "an audit needs the start and at least one more iterate"
 
 
@@ -29,42 +29,69 @@ class Audit:
     Attributes
     ----------
     observed : the measure at each step; with many runs, its mean
+    low, high : limits for its expectation, which for one run allow only for rounding
     bound : the rate's value at each step
-    margin : what each step is allowed for rounding and, with many runs, for sampling error
-    holds : whether every step obeyed the rate, up to that margin
-    first_violation : the first T that did not, or None
-    worst_ratio : the largest (observed - margin) / bound, which is at most 1 if it holds
+    verdict : "holds" if ``high <= bound`` at every step, "fails" if ``low > bound`` at some step,
+        and otherwise "undecided": these runs cannot tell
+    holds : whether the verdict is "holds"
+    status : the verdict and its reason, as a sentence
+    first_violation : the first T at which the rate fails, or None
+    worst_ratio : the largest high / bound, which is at most 1 if it holds
     smoothness, radius : the L and the R = |x_0 - z| that the rate was given
     """
 
     observed: Floats = field(repr=False)
+    low: Floats = field(repr=False)
+    high: Floats = field(repr=False)
     bound: Floats = field(repr=False)
-    margin: Floats = field(repr=False)
-    holds: bool
+    verdict: str
+    status: str
     first_violation: int | None
     worst_ratio: float
     smoothness: float
     radius: float
+
+    @property
+    def holds(self) -> bool:
+        return self.verdict == "holds"
+
+    @property
+    def margin(self) -> Floats:
+        """What each step is allowed for rounding and sampling error before the rate fails."""
+        return self.observed - self.low
 
     @classmethod
     def of(
         cls, runs: Floats, rate: bounds.Rate, smoothness: float, radius: float, slack: float
     ) -> "Audit":
         """Judge what was observed, a row per run and a column per step, allowing ``slack``."""
-        observed, margin = runs.mean(axis=0), slack + _sampling_error(runs)
-        steps = range(1, observed.size + 1)
+        steps = range(1, runs.shape[1] + 1)
         bound = np.array([rate(step, smoothness, radius) for step in steps], float)
         checks.check_range(bound, "the rate's values", 0, np.inf)
-        excess = np.maximum(observed - margin, 0)
-        violations = np.flatnonzero(excess > bound)
+        low, high = _limits(runs - slack)
+        broken, doubted = np.flatnonzero(low > bound), np.flatnonzero(~(high <= bound))
+        verdict, status = "holds", f"The rate holds at all {bound.size:,} steps."
+        if broken.size:
+            at, verdict = broken[0], "fails"
+            status = (
+                f"The rate fails at step {at + 1}: {low[at]:.3g} or more is over {bound[at]:.3g}."
+            )
+        elif doubted.size:
+            at, verdict = doubted[0], "undecided"
+            status = (
+                f"These {len(runs):,} runs cannot tell. At step {at + 1} the bound is "
+                f"{bound[at]:.3g}, and the expectation is from {low[at]:.3g} to {high[at]:.3g}."
+            )
         with np.errstate(divide="ignore", over="ignore"):
-            ratio = (excess[excess > 0] / bound[excess > 0]).max(initial=0)
+            ratio = (high[high > 0] / bound[high > 0]).max(initial=0)
         return cls(
-            observed=observed,
+            observed=runs.mean(axis=0),
+            low=low,
+            high=high,
             bound=bound,
-            margin=margin,
-            holds=not violations.size,
-            first_violation=int(violations[0]) + 1 if violations.size else None,
+            verdict=verdict,
+            status=status,
+            first_violation=int(broken[0]) + 1 if broken.size else None,
             worst_ratio=float(ratio),
             smoothness=smoothness,
             radius=radius,
@@ -85,10 +112,11 @@ def audit(
 
     Parameters
     ----------
-    problem : Problem, ConvexJoint or JointObjective
+    problem : Problem, Loss, ConvexJoint or JointObjective
     iterates : feasible vectors in the layout of `Problem.pack`, beginning with the start
         Or several such runs of one length, for a rate that holds in expectation.
-    rate : "pgd", "fista", or a function (T, L, R) -> bound
+    rate : "pgd", "fista", "mirror", or a function (T, L, R) -> bound
+        "mirror" takes L and R in its own geometry: see `bounds.mirror`.
     measure : "objective", "distance", "gap" or "stationarity"
         What the rate bounds: f(x_T) - f*; |x_T - x*|^2, which needs strong convexity; the
         certificate; or |x_T - project(x_T - gradient)|, the only one that needs no convexity.
@@ -101,11 +129,11 @@ def audit(
     """
     _check_measure(problem, measure)
     if not callable(rate):
-        checks.check_choice(rate, "rate", RATES)
-        rate = RATES[rate]
-    smoothness = getattr(problem, "smoothness", None) if smoothness is None else smoothness
+        checks.check_choice(rate, "rate", _NAMED)
+        rate = _NAMED[rate]
+    entropic = rate is bounds.mirror
     if smoothness is None:
-        raise ValueError("this objective has no L of its own: give one as smoothness")
+        smoothness = mirror.smoothness(problem) if entropic else smoothness_of(problem)
     smoothness = checks.as_number(smoothness, "smoothness")
 
     rows, starts = list[Floats](), list[float]()
@@ -122,7 +150,8 @@ def audit(
         if rows and row.size != rows[0].size:
             raise ValueError(f"run {len(rows)} has {row.size} iterates, and run 0 {rows[0].size}")
         rows.append(np.minimum.accumulate(row) if best_so_far else row)
-        starts.append(float(np.linalg.norm(start - best.x)) + doubt)
+        way = mirror.radius(problem, start, best.x) if entropic else np.linalg.norm(start - best.x)
+        starts.append(float(way) + doubt)
     radius = float(np.sqrt(np.mean(np.square(starts))))
     slack = 0.0 if measure == "distance" else rounding(best.value)
     return Audit.of(np.array(rows)[:, 1:], rate, smoothness, radius, slack)
@@ -130,7 +159,9 @@ def audit(
 
 def _check_measure(problem: Objective, measure: str) -> None:
     if not isinstance(problem, Objective):
-        raise ValueError(f"an audit needs a Problem or a joint objective, not {type(problem)}")
+        raise ValueError(
+            f"an audit needs a Problem, a Loss or a joint objective, not {type(problem)}"
+        )
     checks.check_choice(measure, "measure", MEASURES)
     if measure != "stationarity" and not problem.convex:
         raise ValueError('without convexity no optimum is known: use measure="stationarity"')
@@ -150,9 +181,9 @@ def _runs(iterates: Iterable[Any]) -> Iterable[Iterable[Any]]:
 
 def _feasible(problem: Objective, x: Any, step: int) -> Floats:
     x = checks.as_vector(x, f"iterate {step}", problem.n_parameters, per="parameter")
-    if (distance := np.abs(problem.project(x) - x).max()) > rounding(np.abs(x).max()):
-        raise ValueError(f"iterate {step} lies {distance:.3g} outside the box")
-    return problem.project(x)
+    if fault := problem.violation(x):
+        raise ValueError(f"iterate {step} {fault}")
+    return problem.nearest(x)
 
 
 def _best_known(problem: Objective, start: Floats, offered: Any, tol: float) -> Point:
@@ -160,9 +191,7 @@ def _best_known(problem: Objective, start: Floats, offered: Any, tol: float) -> 
     found = follow(auto.iterates(problem, start, tol), tol, DEFAULT_MAX_ITER["auto"]).best
     if offered is None:
         return found
-    if isinstance(problem, Problem):
-        offered = starting_point(problem, offered)
-    point = problem.at(problem.project(getattr(offered, "x", offered)))
+    point = problem.at(starting_point(problem, offered))
     return point if point.value <= found.value + rounding(found.value) else found
 
 
@@ -181,11 +210,23 @@ def _measure(
     return lambda x: max(float(np.linalg.norm(x - best.x)) - doubt, 0) ** 2, doubt
 
 
-def _sampling_error(runs: Floats) -> Floats:
-    """How far above its expectation each step's mean may lie: Student's t, shared over steps."""
-    n_runs, n_steps = runs.shape
-    if n_runs == 1:
-        return np.zeros(n_steps)
-    from scipy.special import stdtrit
+def _limits(runs: Floats) -> tuple[Floats, Floats]:
+    """Confidence limits for each step's expectation.
 
-    return -stdtrit(n_runs - 1, FALSE_ALARM / n_steps) * runs.std(axis=0, ddof=1) / np.sqrt(n_runs)
+    One step is enough to fail a rate, so the steps share the lower limits' chance of error. All
+    must pass for it to hold, so the upper limits need no such correction.
+    """
+    (n_runs, n_steps), mean = runs.shape, runs.mean(axis=0)
+    if n_runs == 1:
+        return mean, mean
+    from scipy.special import betaincinv, stdtrit
+
+    error, share = runs.std(axis=0, ddof=1) / np.sqrt(n_runs), ERROR_RATE / n_steps / 2
+    # Outliers widen Student's t faster than they raise the mean, so they could hide a failure.
+    # They cannot lower a limit from the order statistics (Anderson, 1969), as no measure is < 0.
+    ranks, falling = np.arange(1, n_runs + 1), np.sort(np.maximum(runs, 0), axis=0)[::-1]
+    chances = betaincinv(ranks, ranks[::-1], share / n_runs)  # of reaching the k-th largest
+    by_rank = np.diff(chances, prepend=0) @ falling
+    by_student = mean + stdtrit(n_runs - 1, share) * error
+    high = mean - stdtrit(n_runs - 1, ERROR_RATE) * error
+    return np.maximum(by_student, by_rank), np.maximum(high, by_rank)

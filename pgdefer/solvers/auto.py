@@ -1,9 +1,9 @@
 """The tuned solver: a projected quasi-Newton method that buys a Hessian when it would pay.
 
-Each step minimises a quadratic model over the box. The model starts as the Hessian's diagonal,
-which the pass over the votes gives almost free, corrected by the last few secants (BFGS). When
-progress is slow enough, a Hessian from a sample of the cases is added for the weights that are not
-settled at a bound, and each later one uses a larger sample. That ends as Newton's method.
+Each step minimises a quadratic model over the feasible set. The model starts as the Hessian's
+diagonal, which the pass over the votes gives almost free, corrected by the last few secants (BFGS).
+When progress is slow enough, a Hessian from a sample of the cases is added for the weights that are
+not settled at a bound, and each later one uses a larger sample. That ends as Newton's method.
 
 Most experts of a large panel end with no weight. Once that shows, the solve goes on without their
 votes, and a pass over all the votes then certifies it or brings some back.
@@ -12,13 +12,18 @@ votes, and a pass over all the votes then certifies it or brings some back.
 import math
 from collections.abc import Iterator
 from itertools import islice
+from types import NoneType
+from typing import Any
 
 import numpy as np
 
 from ..core.checks import Floats, Indices
+from ..core.constraints import BudgetConstraint
 from ..core.objective import Objective, Point, rounding
+from ..kernels.budget import ROUNDING, lagrangian
 from ..kernels.machine import WIDE
 from ..kernels.quadratic import aligned_zeros, propose, record, unsettled
+from . import adaptive
 
 _SECANTS = 8
 _MODEL_ACCURACY = 0.03
@@ -34,6 +39,7 @@ _MAX_BACKTRACKS = 60
 _PATIENCE, _RESTART = 40, 10  # steps without progress, and what a fresh model counts as
 # Below this loss few cases carry any curvature, and a sample of them misleads.
 _NEARLY_SEPARABLE = 0.02
+_NO_PRICES = np.empty(0)
 
 
 class _Model:
@@ -47,18 +53,28 @@ class _Model:
         # Both double with each Hessian, so a hard problem gets ever more exact steps.
         self.cases_per_weight, self.products = _CASES_PER_WEIGHT, _MODEL_PRODUCTS
         self.stiff = objective.stiff_directions(point.x)
+        self.budget = getattr(objective.constraint, "budget", None)
+
+    def slopes(self, point: Point) -> tuple[Floats, Floats]:
+        """The gradient whose signs show which coordinates can move, and the multipliers in it."""
+        return point.gradient, _NO_PRICES
+
+    def unsettled(self, point: Point) -> Indices:
+        lower, upper, _ = self.objective.box
+        return unsettled(point.x, self.slopes(point)[0], point.diagonal, lower, upper, _FIRMLY)
 
     def minimiser(self, point: Point, stretch: float) -> Floats:
         (lower, upper, _), stiff = self.objective.box, self.stiff
+        gradient, prices = self.slopes(point)
         if self.is_first and not (self.chosen.size or stiff.size) and point.value > 1e-100:
             # Votes are correlated, so the diagonal alone overshoots. With this term the model
             # cannot fall below 0, as f cannot.
             stiff = point.gradient[None] / math.sqrt(2 * point.value)
         self.is_first = False
         return propose(
-            point.x, point.gradient, point.diagonal, lower, upper, stiff, self.secants,
-            self.n_secants, self.hessian, self.chosen, self.damping, stretch, _MODEL_ACCURACY,
-            self.products,
+            point.x, gradient, point.diagonal, lower, upper, self.budget, prices, stiff,
+            self.secants, self.n_secants, self.hessian, self.chosen, self.damping, stretch,
+            _MODEL_ACCURACY, self.products,
         )  # fmt: skip
 
     def learn(self, point: Point, trial: Point) -> tuple[float, float]:
@@ -69,12 +85,12 @@ class _Model:
             self.secants, slot,
         )  # fmt: skip
 
-    def buy_hessian(self, point: Point, budget: float) -> bool:
-        """Replace the Hessian, if that costs at most ``budget`` evaluations."""
-        chosen = _unsettled(self.objective, point)
+    def buy_hessian(self, point: Point, worth: float) -> bool:
+        """Replace the Hessian, if that costs at most ``worth`` evaluations."""
+        chosen = self.unsettled(point)
         n_cases, cost = self.objective.n_cases, self.objective.hessian_cost
         sample = min(self.cases_per_weight * (chosen.size + 10), n_cases)
-        if cost(chosen.size, sample) > budget:
+        if cost(chosen.size, sample) > worth:
             return False
         while sample < n_cases and cost(chosen.size, 2 * sample) < 0.5:
             sample = min(2 * sample, n_cases)
@@ -87,6 +103,30 @@ class _Model:
         self.cases_per_weight = min(2 * self.cases_per_weight, n_cases)
         self.products = min(2 * self.products, 1000)
         return True
+
+
+class _BudgetModel(_Model):
+    """The same on a simplex or a knapsack."""
+
+    budget: Any
+
+    def slopes(self, point: Point) -> tuple[Floats, Floats]:
+        (lower, upper, _), budget = self.objective.box, self.budget
+        gradient, self.prices, _ = lagrangian(
+            budget, point.x, point.gradient, point.diagonal, lower, upper, budget.exact
+        )
+        return gradient, self.prices
+
+    def minimiser(self, point: Point, stretch: float) -> Floats:
+        return self.objective.nearest(super().minimiser(point, stretch))
+
+    def learn(self, point: Point, trial: Point) -> tuple[float, float]:
+        """Near the end, what a step spends by rounding would outweigh its true slopes."""
+        assert isinstance(self.objective.constraint, BudgetConstraint)
+        spent = self.objective.constraint.spent(trial.x - point.x)
+        noise = float(self.prices @ (spent * (np.abs(spent) <= 2 * ROUNDING * self.budget.total)))
+        before, after = super().learn(point, trial)
+        return before + noise, after + noise
 
 
 def iterates(
@@ -104,27 +144,31 @@ def iterates(
                 break
     point = objective.at(start)
     yield point
-    yield from _steps(objective, point, tol)
+    if point.diagonal.size and isinstance(objective.constraint, (NoneType, BudgetConstraint)):
+        yield from _steps(objective, point, tol)
+    else:
+        yield from adaptive.steps(objective, point)
 
 
 def _steps(objective: Objective, point: Point, tol: float) -> Iterator[Point]:
-    model, narrowings = _Model(objective, point, True), _MOST_NARROWINGS * objective.may_narrow
-    budget = _PRICE_AT_START if point.value >= _NEARLY_SEPARABLE else 0.0
+    kind = _Model if objective.constraint is None else _BudgetModel
+    model, narrowings = kind(objective, point, True), _MOST_NARROWINGS * objective.may_narrow
+    worth = _PRICE_AT_START if point.value >= _NEARLY_SEPARABLE else 0.0
     stretch, gaps = 1.0, [point.shortfall]
     best_gap, best_value, idle = point.shortfall, point.value, 0
     while idle < _PATIENCE:
-        trial = _solve_narrowly(objective, point, tol) if narrowings else None
+        trial = _solve_narrowly(model, point, tol) if narrowings else None
         if trial is not None:
             narrowings -= 1
         else:
-            if budget > 1 and model.buy_hessian(point, budget):
+            if worth > 1 and model.buy_hessian(point, worth):
                 gaps = [point.shortfall]
             warily = idle >= _RESTART
             trial, end_slope = _search(model, point, stretch, warily)
             if trial is None:
                 if warily and not model.n_secants and not model.chosen.size and stretch == 1:
                     return
-                model, stretch, budget, idle = _Model(objective, point), 1.0, 0.0, idle + _RESTART
+                model, stretch, worth, idle = kind(objective, point), 1.0, 0.0, idle + _RESTART
                 continue
             # The step is too short where f is linear, and on separable data's exponential tail.
             too_short = end_slope > (0.3 if trial.value < point.value / 2 else 0.8)
@@ -137,19 +181,15 @@ def _steps(objective: Objective, point: Point, tol: float) -> Iterator[Point]:
         best_value = value if value < best_value else best_value
         idle = 0 if progressed else idle + 1
         gaps.append(gap if gap < gaps[-1] else gaps[-1])
-        budget = _worth_of_hessian(gaps, tol) if len(gaps) > _STEPS_BETWEEN_HESSIANS else 0.0
+        worth = _worth_of_hessian(gaps, tol) if len(gaps) > _STEPS_BETWEEN_HESSIANS else 0.0
 
 
-def _unsettled(objective: Objective, point: Point) -> Indices:
-    lower, upper, _ = objective.box
-    return unsettled(point.x, point.gradient, point.diagonal, lower, upper, _FIRMLY)
-
-
-def _solve_narrowly(objective: Objective, point: Point, tol: float) -> Point | None:
+def _solve_narrowly(model: _Model, point: Point, tol: float) -> Point | None:
     """Cheap steps that count as one, if few coordinates are in play and the end is not near."""
     if point.shortfall < 30 * tol:
         return None
-    narrow = objective.narrowed(point, _unsettled(objective, point))
+    objective = model.objective
+    narrow = objective.narrowed(point, model.unsettled(point))
     if narrow is None:
         return None
     last = point

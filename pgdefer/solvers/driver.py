@@ -6,8 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..core import checks
-from ..core.objective import Point
-from ..core.problem import Problem
+from ..core.objective import Objective, Point
 from ..core.progress import tick
 from ..kernels.clock import working_time
 from .result import History, Step
@@ -62,7 +61,7 @@ def follow(
     return Run(best, n_iter, reason, History(*np.array(rows).T) if record else None)
 
 
-def summary(problem: Problem, run: Run, tol: float, began: float) -> dict[str, Any]:
+def summary(problem: Objective, run: Run, tol: float, began: float) -> dict[str, Any]:
     """The fields of a `Result`. The point's x may go on past the problem's own parameters."""
     best = run.best
     weights, intercept = problem.unpack(best.x[: problem.n_parameters])

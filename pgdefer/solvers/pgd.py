@@ -2,8 +2,6 @@
 
 from collections.abc import Iterator
 
-import numpy as np
-
 from ..core.checks import Floats
 from ..core.objective import Objective, Point, rounding
 
@@ -17,7 +15,7 @@ def iterates(objective: Objective, start: Floats, step: float) -> Iterator[Point
 
 
 def projected_step(objective: Objective, point: Point, step: float | Floats) -> Point:
-    return objective.at(np.clip(point.x - step * point.gradient, objective.lower, objective.upper))
+    return objective.at(objective.nearest(point.x - step * point.gradient))
 
 
 def backtracking_iterates(objective: Objective, start: Floats) -> Iterator[Point]:
@@ -25,18 +23,25 @@ def backtracking_iterates(objective: Objective, start: Floats) -> Iterator[Point
     point, step = objective.at(start), 1.0
     while True:
         yield point
-        following = projected_step(objective, point, step)
-        while not _is_safe(point, following, step):
-            step /= 2
-            following = projected_step(objective, point, step)
-        point, step = following, min(1.25 * step, 1e30)
+        point, step = safe_step(objective, point, step)
 
 
-def _is_safe(point: Point, following: Point, step: float) -> bool:
+def safe_step(
+    objective: Objective, point: Point, step: float, scales: float | Floats = 1.0
+) -> tuple[Point, float]:
+    """The next point, and the step to try after it. ``scales`` multiply the step by coordinate."""
+    following = projected_step(objective, point, step * scales)
+    while not _is_safe(point, following, step * scales) and step > 1e-100:
+        step /= 2
+        following = projected_step(objective, point, step * scales)
+    return following, min(1.25 * step, 1e30)
+
+
+def _is_safe(point: Point, following: Point, step: float | Floats) -> bool:
     """f(x + d) <= f(x) + g . d + |d|^2 / (2 step), which any step up to 1 / L satisfies."""
     move = following.x - point.x
     excess = following.value - point.value - point.gradient @ move
     if abs(excess) <= rounding(point.value):
         # Rounding hides the excess; the trapezoid rule on the slopes still shows it.
         excess = (following.gradient - point.gradient) @ move / 2
-    return bool(excess <= move @ move / (2 * step))
+    return bool(excess <= move @ (move / (2 * step)))

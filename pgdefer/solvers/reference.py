@@ -114,6 +114,11 @@ def model(problem: Problem) -> tuple[Any, Any]:
         ridge = np.broadcast_to(problem.ridge, (k, m)).ravel()
         objective += ridge / 2 @ cp.square(w - problem.prior.ravel())
     box = [w >= 0, w <= 1]
+    if problem.feasible is not None:
+        if not hasattr(problem.feasible, "constraints"):
+            raise ValueError('for the method "cvxpy", the set needs a method constraints(w)')
+        for region in range(k):
+            box += problem.feasible.constraints(w[region * m : (region + 1) * m])
     if problem.learns_intercept:
         bound = 20 + problem.scale * (problem.votes.per_case.max() + m - problem.votes.shape[1])
         box += [x[b] >= -bound, x[b] <= bound]
@@ -139,9 +144,9 @@ def answers(
     solver: str = "CLARABEL",
     solver_options: dict[str, Any] | None = None,
 ) -> Iterator[tuple[Floats, int, str]]:
-    """Yield (clipped answer, iterations, status), and then the same under other settings.
+    """Yield (projected answer, iterations, status), and then the same under other settings.
 
-    A solver that gives no answer yields the box's centre. The limits cover all attempts together.
+    A solver that gives no answer yields the centre. The limits cover all attempts together.
     """
     import cvxpy as cp
 
@@ -170,7 +175,7 @@ def answers(
         except cp.SolverError:
             status = "failed"
         usable = answer is not None and np.isfinite(answer).all()
-        feasible = np.clip(answer, problem.lower, problem.upper) if usable else problem.centre
+        feasible = problem.nearest(answer) if usable else problem.centre
         yield feasible, steps, f"{solver} {status}"
         max_iter = None if max_iter is None else max_iter - steps
         if solver_options or (max_iter is not None and max_iter <= 0):

@@ -18,11 +18,10 @@ _STEPS_BETWEEN_CERTIFICATES = (16, 2000)
 
 def averages(batches: Minibatches, start: Floats, step: float) -> Iterator[Floats]:
     """Yield x_0, and then the mean of x_1, ..., x_t in which x_s weighs s."""
-    lower, upper = batches.problem.lower, batches.problem.upper
     x = mean = start
     for t in count(1):
         yield mean
-        x = np.minimum(np.maximum(x - step * batches.draw(x), lower), upper)
+        x = batches.problem.nearest(x - step * batches.draw(x))
         mean = mean + (x - mean) * (2 / (t + 1))
 
 
@@ -46,7 +45,7 @@ def run(
     watched, a_pass = record or callback is not None, problem.n_cases // batch_size
     stride = 1 if watched else int(np.clip(a_pass, *_STEPS_BETWEEN_CERTIFICATES))
     certified = (
-        problem.at(np.clip(x, problem.lower, problem.upper))
+        problem.at(problem.nearest(x))
         for t, x in enumerate(averages(batches, start, step))
         if t % stride == 0 or t == max_iter
     )

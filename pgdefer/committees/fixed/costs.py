@@ -58,6 +58,8 @@ def cost_path(
         raise ValueError("a cost path needs a problem with costs, such as Problem(..., costs=1.0)")
     trail: list[tuple[float, Floats]] = []
     if multipliers is None:
+        if problem.violation(problem.pack(0.0)):
+            raise ValueError("on this feasible set no cost prices everyone out: give multipliers")
         trail.append(_prohibitive(problem))
         multipliers = np.append(0, trail[0][0] * np.geomspace(1e-3, 1, 11))
     factors, fits = [checks.as_number(each, "a multiplier") for each in multipliers], {}

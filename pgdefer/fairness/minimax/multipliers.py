@@ -9,7 +9,7 @@ import numpy as np
 from ...core import checks
 from ...core.checks import Floats, Indices
 from ...core.groups import Groups, SmoothedWorst
-from ...core.objective import ConvexObjective, Point
+from ...core.objective import Objective, Point
 from ...core.problem import Problem
 from ...core.progress import tick
 from ...solvers import auto
@@ -42,12 +42,14 @@ class State(NamedTuple):
         return self.point.gap / lightest if lightest > 0 else np.inf
 
 
-class _Smoothed(ConvexObjective):
+class _Smoothed(Objective):
     """The smoothed worst loss plus the penalties. Its gradient is a reweighted problem's."""
+
+    convex = True
 
     def __init__(self, problem: Problem, groups: Groups, worst: SmoothedWorst) -> None:
         self.problem, self.groups, self.worst = problem, groups, worst
-        self.box = problem.box
+        self.box, self.constraint = problem.box, problem.constraint
 
     @property
     def n_cases(self) -> int:
@@ -91,7 +93,8 @@ class Search:
         self.problem, self.groups, self.tol, self.steps_left = problem, groups, tol, steps
         self._interior, n_groups = None, len(groups.names)
         cells = n_groups * problem.n_parameters
-        if n_groups >= _MANY_GROUPS and _CROWDED / n_groups <= cells <= checks.MAX_WEIGHTS:
+        crowded = n_groups >= _MANY_GROUPS and _CROWDED / n_groups <= cells <= checks.MAX_WEIGHTS
+        if crowded and problem.feasible is None:  # its barrier is the box's
             from .interior import InteriorPoint
 
             self._interior = InteriorPoint(problem, groups)

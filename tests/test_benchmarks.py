@@ -1,8 +1,11 @@
 import numpy as np
 import pytest
+from scipy.optimize import approx_fprime
+from scipy.special import log_expit, log_softmax
 
+from benchmarks.deferral_methods import METHODS, Sample, one_vs_all_loss, softmax_loss
 from benchmarks.peers import Explicit, loosest
-from pgdefer import Problem, simulate, solve
+from pgdefer import Problem, Votes, simulate, solve
 from tests.oracles import Formulas
 
 
@@ -43,3 +46,34 @@ def test_the_peers_solve_the_same_problem_of_many_classes():
     assert explicit.value_and_gradient(x)[1] == pytest.approx(formulas.gradient(x))
     optimum = solve(problem, tol=1e-10).objective
     assert loosest("L-BFGS-B", explicit, optimum) is not None
+
+
+@pytest.mark.parametrize("loss", [softmax_loss, one_vs_all_loss])
+def test_each_surrogate_is_its_formula_with_the_right_derivatives(loss):
+    rng, case = np.random.default_rng(0), np.array([0, 0, 1, 2, 2])
+    truth, right = np.eye(4)[[1, 3, 0]], np.array([1.0, 0, 1, 0, 1])
+    own, share, x = np.where(right, 0.5, 1), rng.random(5), rng.normal(size=17)
+
+    def formula(x):
+        logits = np.c_[x[:12].reshape(3, 4)[case], x[12:]]
+        wanted, weights = np.c_[truth[case], right], np.c_[np.tile(own, (4, 1)).T, np.ones(5)]
+        if loss is softmax_loss:
+            return -share @ (weights * wanted * log_softmax(logits, axis=1)).sum(axis=1)
+        return -share @ (weights * log_expit((2 * wanted - 1) * logits)).sum(axis=1)
+
+    value, by_g, by_d = loss(x[:12].reshape(3, 4), x[12:], case, truth, own, right, share)
+    assert value == pytest.approx(formula(x))
+    assert np.r_[by_g.ravel(), by_d] == pytest.approx(approx_fprime(x, formula), abs=1e-6)
+
+
+@pytest.mark.parametrize("method", METHODS)
+def test_each_baseline_asks_the_good_expert_where_the_classifier_guesses(method):
+    rng = np.random.default_rng(0)
+    labels, knows = rng.integers(3, size=600), np.arange(600) % 2 == 0
+    classifier = np.where(knows[:, None], 0.01 + 0.97 * np.eye(3)[labels], 1 / 3)
+    good = np.where(rng.random(600) < 0.9, labels, (labels + 1) % 3)
+    votes = Votes.from_matrix(np.c_[rng.integers(3, size=600), good], n_classes=3)
+    sample = Sample(votes, labels, classifier, rng.normal(size=(600, 2)))
+    offer = METHODS[method][0](sample.take(np.arange(400)), sample.take(np.arange(400, 600)))
+    assert np.array_equal(offer.asked(0.5), ~knows[400:])
+    assert np.array_equal(offer.decisions(0.5), np.where(knows, labels, good)[400:])

@@ -1,7 +1,10 @@
 """Convergence rates, as functions of the step count T, the smoothness L and R = |x_0 - x*|."""
 
+import math
 from collections.abc import Callable
 from typing import Any
+
+from .core import checks
 
 Rate = Callable[[Any, float, float], Any]
 
@@ -76,3 +79,43 @@ def sgd(step: float, noise: float) -> Rate:
         return (radius**2 / step + steps * unrest) / (steps + 1)
 
     return rate
+
+
+def excess_loss(
+    n_cases: int,
+    n_members: int,
+    most_votes: int,
+    n_regions: int = 1,
+    *,
+    scale: float = 4.0,
+    n_classes: int = 2,
+    intercept_bound: float = 0.0,
+    simplex: bool = False,
+    confidence: float | None = None,
+) -> float:
+    """The most log-loss that a fit to n independent cases loses on new ones, beyond its gap.
+
+    It holds against the best feasible weights, whatever the experts. The claim ``sample-bound``
+    has the assumptions and the proof.
+
+    Parameters
+    ----------
+    n_cases, n_members, most_votes, n_regions : n, m, r and k
+    scale, n_classes : as for `Problem`
+    intercept_bound : B, for an intercept that is learnt in [-B, B]; 0 for a fixed one
+    simplex : whether each region's weights sum to 1. The box's bound holds on any part of it
+    confidence : float in (0, 1), optional
+        The chance with which the bound holds. By default the bound is on the mean.
+    """
+    n, m = checks.as_count(n_cases, "n_cases", 1), checks.as_count(n_members, "n_members", 1)
+    r, k = checks.as_count(most_votes, "most_votes"), checks.as_count(n_regions, "n_regions", 1)
+    scale, free = checks.as_number(scale, "scale"), checks.as_n_classes(n_classes) - 1
+    b = checks.as_number(intercept_bound, "intercept_bound")
+    size = 4 * k * min(r, 2 * math.log(m)) if simplex else k * m * r
+    mean = min(free, 2) * (scale * math.sqrt(size) + 2 * b * free) / math.sqrt(n)
+    if confidence is None:
+        return mean
+    if not 0 < confidence < 1:
+        raise ValueError(f"confidence must lie between 0 and 1, not {confidence!r}")
+    reach = scale * (min(r, 2) if simplex else r) + 2 * b * min(free, 2)
+    return mean + reach * math.sqrt(-2 * math.log1p(-confidence) / n)

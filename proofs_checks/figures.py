@@ -72,6 +72,12 @@ def _risk(name: str, xlabel: str, axes: Any, found: dict[str, Any]) -> None:
     axes.set(xlabel=xlabel, ylabel="excess log-loss")
 
 
+def _gold(title: str, axes: Any, found: dict[str, Any]) -> None:
+    axes.loglog(found["m"], found["bound"], color="grey", label="bound")
+    axes.loglog(found["m"], found["excess"], "o-", label="mean over samples")
+    axes.set(title=title, xlabel=f"experts m, with {found['n']} cases", ylabel="excess log-loss")
+
+
 def _both_sides(name: str, xlabel: str, ylabel: str, axes: Any, found: dict[str, Any]) -> None:
     for colour, method in ("C0", "pgd"), ("C1", "fista"):
         axes.loglog(found[name], found[f"{method} bound"], f"{colour}--", label=f"{method}'s bound")
@@ -107,6 +113,10 @@ _FIGURES: dict[str, list[tuple[str, str, Callable[..., None]]]] = {
     "steps-against-smoothness": [
         ("pgd-rate", "steps_against_smoothness", _AGAINST_L),
         ("joint-convex-rate", "steps_against_l", _AGAINST_ELL),
+    ],
+    "sample-bound": [
+        ("sample-bound", "guessers_on_the_box", partial(_gold, "The box: one guess a case")),
+        ("sample-bound", "crowds_on_the_simplex", partial(_gold, "The simplex: a dense crowd")),
     ],
     "excess-risk": [
         ("excess-risk", "against_cases", partial(_risk, "n", "cases n, with 7 experts")),

@@ -14,7 +14,7 @@ _FIRST = """
     consistent_signed    polynomial_steps joint_stationarity joint_convex_rate
     sampled_committee certificate smoothness many_classes
     pgd_rate long_steps pgd_distance linear_rate
-    fista_rate lower_bound sgd_rate excess_risk
+    fista_rate lower_bound sgd_rate excess_risk sample_bound
     minimax_certificate minimax_pareto equal_rates
     balanced_fairness dropout sequential_asking
 """

@@ -13,11 +13,11 @@ claim = Claim(
     "For large n, a fit to n cases loses about p / (2n) in expected log-loss against the best "
     "weights, where p = trace(H^-1 S). If the model is true and no weight is on a bound, p is the "
     "number of parameters.",
-    "There are 50 or more independent cases for each parameter, and no costs or ridge. H is the "
-    "Hessian and S the covariance of one case's gradient, at the population's optimum, on the "
-    "coordinates off their bounds. H is invertible, and every other coordinate is pressed on its "
-    "bound by a slope that n cases can tell from 0. It is a limit and no bound: for that, see "
-    "`sample-bound`.",
+    "The cases are independent draws, and there are no costs or ridge. H is the Hessian and S the "
+    "covariance of one case's gradient, at the population's optimum, on the coordinates off their "
+    "bounds. H is invertible, and every other coordinate is pressed on its bound by a slope that "
+    "is not 0. It is a limit, tested from 50 cases a parameter with experts who always vote. For a "
+    "bound at every n, see `sample-bound`.",
     recorded=TESTED,
 )
 TOLERANCE = 0.1  # for n short of infinity, beyond three standard errors

@@ -16,7 +16,8 @@ from ..verdicts import COMPUTED, PROVED, TESTED, Claim, Outcome
 claim = Claim(
     "fista-rate",
     "FISTA has f(x_T) - f(z) <= 2 L R^2 / (T + 1)^2 for every T.",
-    "As for pgd-rate, with no restart.",
+    "f is convex and L-smooth on the whole space, the feasible set is closed and convex, the step "
+    "is 1 / L, and there is no restart. x_0 and z are any feasible points, and R = |x_0 - z|.",
     recorded=PROVED,
 )
 

@@ -18,9 +18,10 @@ from ..verdicts import PROVED, TESTED, Claim, Outcome
 
 claim = Claim(
     "minimax-certificate",
-    "For any group weights, worst-group objective - (weighted objective - its gap) is at least "
-    "the distance to the minimax optimum.",
-    "The weights lie in the simplex and reweight the log-loss only. It rests on certificate.",
+    "For any group weights, worst-group objective - (weighted objective - its gap) is at least the "
+    "distance to the minimax optimum.",
+    "The group weights are not negative, sum to 1, and reweight the log-loss only. The distance is "
+    "in the objective's value.",
     recorded=PROVED,
 )
 

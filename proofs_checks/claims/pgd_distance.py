@@ -13,8 +13,8 @@ from ..verdicts import COMPUTED, PROVED, TESTED, Claim, Outcome
 claim = Claim(
     "pgd-distance",
     "With strong convexity mu, projected gradient has |x_T - x*|^2 <= (1 - mu / L)^(2T) R^2.",
-    "The step is 1 / L. mu is the least ridge when b is fixed. Projection is non-expansive and "
-    "x* is a fixed point of the step.",
+    "f is L-smooth, the feasible set is closed and convex, the step is 1 / L, and R = |x_0 - x*|. "
+    "For a `Problem`, mu is the least ridge if b is fixed, and 0 if it is learnt.",
     recorded=PROVED,
 )
 

@@ -24,8 +24,8 @@ from ..verdicts import COMPUTED, PROVED, TESTED, Claim, Outcome, effort
 claim = Claim(
     "pgd-rate",
     "Projected gradient has f(x_T) - f(z) <= L R^2 / (4T) for every T, and 4 cannot be raised.",
-    "f is convex and L-smooth on the whole space, the step is 1 / L, x_0 and z are any feasible "
-    "points, and R = |x_0 - z|.",
+    "f is convex and L-smooth on the whole space, the feasible set is closed and convex, and the "
+    "step is 1 / L. x_0 and z are any feasible points, and R = |x_0 - z|.",
     recorded=PROVED,
 )
 t = sp.Symbol("t", integer=True, nonnegative=True)

@@ -14,10 +14,11 @@ from ..verdicts import PROVED, TESTED, Claim, Outcome, effort
 
 claim = Claim(
     "polynomial-steps",
-    "For a fixed classifier, k m^2 / (16 eps) steps bring projected gradient within eps, and "
-    "the exponent 2 is attained.",
-    "The paper's coding, no ridge, and a start at the box's centre. It rests on pgd-rate and "
-    "smoothness. A step costs O(nkm).",
+    "For a fixed classifier, k m^2 / (16 eps) steps bring projected gradient within eps, and the "
+    "exponent 2 is attained.",
+    "The paper's coding on the box, a linear deferrer with a fixed gate of k regions, no ridge, "
+    "the step 1 / L and a start at the box's centre. The count is rounded up, and a step costs "
+    "O(nkm). The problems that attain the exponent have costs.",
     recorded=PROVED,
 )
 

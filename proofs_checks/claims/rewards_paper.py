@@ -8,7 +8,8 @@ from .rewards_signed import pull
 claim = Claim(
     "rewards-paper",
     "In the paper's coding, a case pulls up the weight of each right vote.",
-    "As for rewards-signed, with u = v. Being right with a 0 does spare an expert a penalty.",
+    "Votes are 0 or 1, and the pull is minus the derivative of that case's log-loss. Being right "
+    "with a 0 does spare an expert a penalty.",
     recorded=REFUTED,
 )
 

@@ -15,8 +15,8 @@ from ..verdicts import PROVED, TESTED, Claim, Outcome
 claim = Claim(
     "rewards-signed",
     "In the signed coding, a case pulls up the weight of each right vote and down each wrong one.",
-    "Votes are 0 or 1. The pull is minus the derivative of that case's log-loss, before costs, "
-    "ridge and projection.",
+    "There are two classes, votes are 0 or 1, and there is no `evidence` table. The pull is minus "
+    "the derivative of that case's log-loss, before costs, ridge and projection.",
     recorded=PROVED,
 )
 weight, others = sp.symbols("D others", real=True)  # others: the rest of the score

@@ -16,8 +16,8 @@ claim = Claim(
     "smoothness",
     "f is L-smooth with L <= (scale^2 r + 1) / 4 + max ridge: at most m in the paper's coding "
     "without ridge, and that is attained.",
-    "A case has at most r votes, and the 1 is for a learnt b. The Hessian is that of "
-    "optimal-deferrer, and its largest eigenvalue is at most its trace.",
+    "There are two classes, a case has at most r votes, and the case weights sum to 1. The 1 is "
+    "for a learnt b.",
     recorded=PROVED,
 )
 

@@ -23,6 +23,30 @@ def test_a_batch_of_every_case_gives_the_formula(arguments):
     assert found == pytest.approx(formulas.gradient(x), abs=1e-9)
 
 
+@settings(max_examples=40)
+@given(problem_arguments(max_classes=5))
+def test_the_design_matrix_is_the_formula(arguments):
+    problem, rows = Problem(**arguments), Formulas(**arguments).A
+    rows = rows[:, 1] - rows[:, 0] if problem.n_classes == 2 else np.concatenate(rows)
+    assert problem.design_matrix().toarray() == pytest.approx(rows, abs=1e-12)
+
+
+@pytest.mark.parametrize("mass", [0.2, 1, 7])
+def test_the_noise_is_nearly_met_whatever_the_weights_sum_to(mass):
+    """Far out, one of two opposite labels has the whole gradient and the other has none."""
+    problem = Problem([[1], [1]], [0, 1]).reweighted([mass / 100, 0.99 * mass])
+    batches = Minibatches(problem, 1)
+    each = np.array([batches.gradient([0, -24], [case]) for case in (0, 1)])
+    assert [0.01, 0.99] @ (each**2).sum(axis=1) == pytest.approx(0.99 * batches.noise**2)
+
+
+def test_a_matrix_that_is_too_large_to_keep_gives_the_same_gradients(monkeypatch):
+    problem, cases = crowd(3), [7, 0, 7]
+    kept = Minibatches(problem).gradient(problem.centre, cases)
+    monkeypatch.setattr("pgdefer.solvers.minibatch._MOST_KEPT", 0)
+    assert np.array_equal(Minibatches(problem).gradient(problem.centre, cases), kept)
+
+
 @pytest.mark.parametrize("n_classes", [2, 4])
 def test_drawn_batches_are_unbiased_under_weights_and_fresh_dropout(n_classes):
     rng, rates = np.random.default_rng(0), [0.0, 0.5, 0.9]

@@ -65,7 +65,13 @@ def as_numbers(values: Any, name: str) -> np.ndarray:
 
 def check_range(array: np.ndarray, name: str, low: float, high: float) -> None:
     """Refuse NaN and anything outside [low, high], naming the first offender."""
-    if array.size and not (low <= float(array.min()) and float(array.max()) <= high):
+    if not array.size:
+        return
+    if array.size < 1000:  # argmin finds a NaN as min does, and takes far less time to begin
+        least, most = array.item(array.argmin()), array.item(array.argmax())
+    else:
+        least, most = float(array.min()), float(array.max())
+    if not (low <= least and most <= high):
         wide = array.astype(float)
         place = np.argwhere(~((wide >= low) & (wide <= high)))[0]
         where = f"{name}[{', '.join(map(str, place))}]" if array.ndim else name

@@ -1,4 +1,4 @@
-"""The design A of a problem, which is never built: passes over it, and its Gram matrices."""
+"""The design A of a problem, without building it: passes over it, and its Gram matrices."""
 
 import copy
 from abc import ABC, abstractmethod

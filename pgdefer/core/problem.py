@@ -13,12 +13,15 @@ from .checks import MAX_MAGNITUDE, Floats, Indices, read_only
 from .coding import CODINGS, Coding
 from .constraints import Box, FeasibleSet, constraint_of
 from .design import design_of
+from .layouts import row_ranges
+from .matrix import entries_per_case, written_out
 from .members import Members
 from .objective import Objective, Point
 from .votes import Votes, as_votes
 
 _MAX_SCALE = 1e6
 _MAX_HESSIAN_SIZE = 4200
+_MAX_MATRIX_ENTRIES = 3 * 10**8
 _ROUGH_CASES = 1500
 _WORTH_NARROWING = 0.35  # the least share of a pass that it must save
 
@@ -378,6 +381,21 @@ class Problem(Objective):
     def scores(self, x: Any) -> Floats:
         """Each case's scores (n, C), or with two classes (n,) the log-odds of label 1."""
         return self._design.scores(self._parameters(x), self._b)
+
+    def design_matrix(self) -> Any:
+        """A as a new scipy CSR array, with ``scores(x).ravel() == A @ x + scores(0 * x).ravel()``.
+
+        It has a column per parameter, and a row per case or, past two classes, row i C + c.
+        """
+        from scipy.sparse import vstack
+
+        members, n, each = self._members, self.n_cases, entries_per_case(self._members)
+        checks.check_limit(n * each, _MAX_MATRIX_ENTRIES, "entries in a design matrix")
+        parts = (
+            members.take(np.arange(rows.start, rows.stop)) for rows in row_ranges(n, int(each))
+        )
+        given = self._coding, self._scale, self.learns_intercept
+        return vstack([written_out(part, *given) for part in parts], "csr")
 
     def losses(self, x: Any) -> Floats:
         """Each case's log-loss."""

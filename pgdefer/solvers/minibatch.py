@@ -1,26 +1,22 @@
 """Unbiased estimates of a problem's gradient, from a few cases at a time."""
 
 from collections.abc import Iterator
-from typing import Any, NamedTuple
+from functools import cached_property
+from typing import Any
 
 import numpy as np
 
 from ..core import checks
-from ..core.checks import Floats, Indices, Seed
+from ..core.checks import Flags, Floats, Indices, Seed
+from ..core.matrix import entries_per_case, written_out
 from ..core.problem import Problem
+from ..kernels.batch import batch_gradient
 
 _ENTRIES_AT_ONCE = 20_000  # batches are drawn ahead, to spread the cost of unpacking votes
 _MOST_ENTRIES = 5 * 10**7
+_MOST_KEPT = 5 * 10**6  # entries in a design matrix that is written out once and for all
 
-
-class _Batch(NamedTuple):
-    """Some rows of the design matrix, as a list of entries: scores = A x + constants."""
-
-    row: Indices
-    column: Indices
-    entry: Floats
-    constants: Floats  # (cases, 1) log-odds, or (cases, C)
-    targets: Floats  # the labels, in that shape
+_Rows = tuple[np.ndarray, ...]  # some cases, as `batch_gradient` reads them
 
 
 class Minibatches:
@@ -41,21 +37,20 @@ class Minibatches:
         self, problem: Problem, batch_size: int = 32, dropout: Any = 0.0, rng: Seed = None
     ) -> None:
         self.problem, self.batch_size = problem, checks.as_count(batch_size, "batch_size", 1)
-        votes, (k, m) = problem.votes, problem.shape
+        votes, members = problem.votes, problem.members
         self.dropout = checks.as_per_expert(dropout, "dropout", votes.shape[1], 1)
         self._rng, self._cumulative = np.random.default_rng(rng), np.cumsum(problem.sample_weight)
-        self._labels, self._offset = problem.labels, problem.offset
-        self._membership, self._penalty = problem.membership, problem.penalty_terms
-        self._width = 1 if problem.n_classes == 2 else problem.n_classes
-        speakers = votes.per_case + m - votes.shape[1]
-        regions = 1 if k == 1 else self._membership.nnz / problem.n_cases
-        self._entries_per_case = (float(speakers.mean()) * regions + 1) * self._width
-        self._ahead: Iterator[_Batch] = iter(())
+        self._mass, self._penalty = float(self._cumulative[-1]), problem.penalty_terms
+        self._labels = problem.labels
+        self._constants = problem.offset.reshape(len(votes), -1) + (problem.fixed_intercept or 0.0)
+        self._entries_per_case = entries_per_case(members)
+        self._ahead: Iterator[tuple[_Rows, Indices]] = iter(())
         self._check_size(self.batch_size)
 
         # A case's residual moves a weight by at most scale * phi, and the intercepts by sqrt(2).
-        longest = problem.scale**2 * speakers + problem.learns_intercept * min(self._width, 2)
-        second_moment = self._cumulative[-1] * float(problem.sample_weight @ longest)
+        intercepts = problem.learns_intercept * min(problem.n_classes - 1, 2)
+        longest = problem.scale**2 * (votes.per_case + members.n_others) + intercepts
+        second_moment = self._mass * float(problem.sample_weight @ longest)
         self.noise = float(np.sqrt(second_moment / self.batch_size))
 
     def step(self, n_steps: int) -> float:
@@ -65,92 +60,56 @@ class Minibatches:
         return 1 / max(self.problem.smoothness + float(damping), 1 / checks.MAX_MAGNITUDE)
 
     def gradient(self, x: Any, cases: Any = None) -> Floats:
-        """The estimate at x from a new batch, or from the ``cases`` with these indices."""
+        """The estimate at x from a new batch, or from the ``cases`` with these indices.
+
+        Unless the design matrix is large or there is dropout, the first call writes it out. A later
+        call then costs only its cases' entries and the length of x.
+        """
         problem, limit = self.problem, checks.MAX_MAGNITUDE
         x = checks.as_vector(x, "x", problem.n_parameters, -limit, limit, per="parameter")
         if cases is None:
             return self.draw(x)
         cases = checks.as_indices(cases, "cases", problem.n_cases)
         self._check_size(checks.as_count(cases.size, "the number of cases", 1))
-        return self._gradient(x, next(self._batches(cases, cases.size)))
+        return self._gradient(x, *self._rows(cases))
 
     def draw(self, x: Floats) -> Floats:
         """`gradient` from a new batch, at a float64 vector of the right length, unchecked."""
         if (batch := next(self._ahead, None)) is None:
             count = int(_ENTRIES_AT_ONCE / (self.batch_size * self._entries_per_case)) + 1
-            darts = self._rng.random(count * self.batch_size) * self._cumulative[-1]
-            cases = np.searchsorted(self._cumulative[:-1], darts, "right")
-            self._ahead = self._batches(cases, self.batch_size)
+            darts = self._rng.random(count * self.batch_size) * self._mass
+            rows, places = self._rows(np.searchsorted(self._cumulative[:-1], darts, "right"))
+            self._ahead = ((rows, own) for own in places.reshape(count, -1))
             batch = next(self._ahead)
-        return self._gradient(x, batch)
+        return self._gradient(x, *batch)
 
     def _check_size(self, n_cases: int) -> None:
         checks.check_limit(n_cases * self._entries_per_case, _MOST_ENTRIES, "entries in a batch")
 
-    def _gradient(self, x: Floats, batch: _Batch) -> Floats:
-        row, column, entry, constants, targets = batch
-        products = np.bincount(row, entry * x[column], constants.size)
-        scores = constants + products.reshape(constants.shape)
-        if self._width == 1:
-            probabilities = (1 + np.tanh(scores / 2)) / 2
-        else:
-            probabilities = np.exp(scores - scores.max(axis=1, keepdims=True))
-            probabilities /= probabilities.sum(axis=1, keepdims=True)
-        residuals = (probabilities - targets).ravel() * (self._cumulative[-1] / len(targets))
-        price, ridge, prior = self._penalty
-        return np.bincount(column, entry * residuals[row], x.size) + price + ridge * (x - prior)
+    def _gradient(self, x: Floats, rows: _Rows, cases: Indices) -> Floats:
+        gradient = np.empty(x.size)
+        batch_gradient(*rows, cases, x, self._mass, self._penalty, gradient)
+        return gradient
 
-    def _batches(self, cases: Indices, size: int) -> Iterator[_Batch]:
-        problem, width, labels = self.problem, self._width, self._labels[cases, None]
-        row, column, entry = self._entries(cases)
-        constants = self._offset[cases].reshape(-1, width) + (problem.fixed_intercept or 0.0)
-        targets = 1.0 * (labels if width == 1 else labels == np.arange(width))
-        order = np.argsort(row // (size * width), kind="stable")
-        row, column, entry = row[order], column[order], entry[order]
-        edges = np.searchsorted(row // (size * width), np.arange(cases.size // size + 1)).tolist()
-        row %= size * width
-        for number in range(cases.size // size):
-            own, rows = (
-                slice(*edges[number : number + 2]),
-                slice(number * size, (number + 1) * size),
-            )
-            yield _Batch(row[own], column[own], entry[own], constants[rows], targets[rows])
+    @cached_property
+    def _all_rows(self) -> _Rows | None:
+        if self.dropout.any() or self._entries_per_case * self.problem.n_cases > _MOST_KEPT:
+            return None
+        return self._packed(self.problem.design_matrix(), slice(None))
 
-    def _entries(self, cases: Indices) -> tuple[Indices, Indices, Floats]:
-        """The non-zero entries of these cases' rows of A, after dropout."""
-        problem, width, (k, m) = self.problem, self._width, self.problem.shape
-        case, member, u = self._voices(cases)
-        voice, of_class = np.nonzero(u.reshape(-1, width))
-        case, column = case[voice], member[voice]
-        row, entry = case * width + of_class, problem.scale * u.reshape(-1, width)[voice, of_class]
-        if k > 1:
-            phi = self._membership[cases[case]].tocoo()
-            row, column = row[phi.row], column[phi.row] + phi.col.astype(np.intp) * m
-            entry = entry[phi.row] * phi.data
-        if not problem.learns_intercept:
-            return row, column, entry
-        free = np.arange(problem.n_classes - 1)
-        own_rows = np.add.outer(np.arange(cases.size) * width, free + (width > 1)).ravel()
-        return (
-            np.append(row, own_rows),
-            np.append(column, np.tile(k * m + free, cases.size)),
-            np.append(entry, np.ones(own_rows.size)),
-        )
+    def _rows(self, cases: Indices) -> tuple[_Rows, Indices]:
+        """Rows that include these cases, and their places there."""
+        if self._all_rows is not None:
+            return self._all_rows, np.array(cases)
 
-    def _voices(self, cases: Indices) -> tuple[Indices, Indices, Floats]:
-        """The case, the member and the u of everyone who speaks."""
-        problem, coder, n_experts = self.problem, self.problem.coder, self.problem.votes.shape[1]
-        case, expert, vote = problem.votes.take(cases).triples()
-        if self.dropout.any():
-            kept = self._rng.random(vote.size) >= self.dropout[expert]
-            case, expert, vote = case[kept], expert[kept], vote[kept]
-        others = []
-        if problem.signals is not None:
-            others += list(coder.of_vectors(problem.signals[cases]).swapaxes(0, 1))
-        if problem.classifier is not None:
-            others.append(coder.of_classifier(problem.classifier[cases]))
-        return (
-            np.append(case, np.tile(np.arange(cases.size), len(others))),
-            np.append(expert, np.repeat(n_experts + np.arange(len(others)), cases.size)),
-            np.concatenate([coder.of_votes(expert, vote), *others]),
-        )
+        def kept(expert: Indices) -> Flags:
+            return self._rng.random(expert.size) >= self.dropout[expert]
+
+        problem = self.problem
+        given = problem.members.take(cases), problem.coder, problem.scale, problem.learns_intercept
+        matrix = written_out(*given, kept if self.dropout.any() else None)
+        return self._packed(matrix, cases), np.arange(cases.size)
+
+    def _packed(self, matrix: Any, cases: Indices | slice) -> _Rows:
+        starts, columns = matrix.indptr.astype(np.uint32), matrix.indices.astype(np.uint32)
+        return starts, columns, matrix.data, self._constants[cases], self._labels[cases]

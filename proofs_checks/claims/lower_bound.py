@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from functools import partial
 from itertools import islice
+from typing import Any
 
 import numpy as np
 import sympy as sp
@@ -29,7 +30,7 @@ claim = Claim(
     "read the Hessian or the table itself, such as `auto`.",
     recorded=PROVED,
 )
-METHODS = {"pgd": pgd.iterates, "fista": partial(fista.iterates, restart=False)}
+METHODS: dict[str, Any] = {"pgd": pgd.iterates, "fista": partial(fista.iterates, restart=False)}
 TWO_THIRDS = sp.Rational(2, 3)
 score = sp.Symbol("score", real=True)
 

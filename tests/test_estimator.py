@@ -162,7 +162,7 @@ def test_a_slip_among_the_votes_does_not_become_a_class(slip):
     votes, y = independent(400, [0.9, 0.7, 0.6], 3)
     votes = votes.astype(object)
     votes.iloc[:3, 1] = slip
-    with pytest.raises(ValueError, match=f"column 'E1' has the vote {slip!r}"):
+    with pytest.raises(ValueError, match=f"column 'E1' holds '{slip}'"):
         DeferralClassifier().fit(votes, y)
 
 
@@ -389,7 +389,7 @@ def test_tiny_tables_with_odd_experts(n, fairness):
 @pytest.mark.parametrize(
     ("model", "cause"),
     [
-        (DeferralClassifier(), "a vote must be in"),
+        (DeferralClassifier(), "name the experts"),
         (DeferralClassifier(experts="x*"), "matches no column"),
         (DeferralClassifier(experts=["e0", "x"]), "'x', which X does not have"),
         (DeferralClassifier("p", EXPERTS), "'p', which X does not have"),

@@ -44,7 +44,7 @@ def test_the_classes_are_found_with_any_amount_of_gold(classes, n_gold):
     [
         ("ham spam", "spma", 0),
         ("ham spam", "spamm", 0.03),
-        ("ham spam", "spam.", 0.2),
+        ("ham spam", "spam,", 0.2),
         ("ham spam", "skip", 0.3),
         ("ham spam", "weiss nicht", 0.15),
         ("no yes", "can't tell", 0.2),

@@ -260,7 +260,9 @@ def test_answers_over_several_rounds(save):
         "classifier_column": ["p"],
         "text": "t",
     }
-    votes, experts, pending, notes = read_answers(rounds, ["b", "a"], CLASSES, WORKERS, **reading)
+    votes, experts, pending, notes, _ = read_answers(
+        rounds, ["b", "a"], CLASSES, WORKERS, **reading
+    )
     assert experts == [*WORKERS, "Di"]
     assert_array_equal(votes.to_matrix(), [[2, NAN, NAN, NAN], [NAN, 0, NAN, NAN]])
     assert np.transpose(pending).tolist() == [[0, 1], [0, 2], [1, 3]]

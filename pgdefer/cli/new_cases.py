@@ -28,24 +28,31 @@ def add_common_arguments(parser: ArgumentParser) -> None:
 
 @dataclass(frozen=True)
 class Batch:
-    """New cases under a model. With ``--answers``, those are the cases' votes."""
+    """New cases under a model. Their votes are the table's and those of ``--answers``."""
 
     model: "Model"
     ids: Any
     cases: "Cases"
-    votes_in_file: int
     unanswered: Any
     notes: list[str]
 
     @classmethod
-    def read(cls, arguments: Namespace) -> "Batch":
+    def read(cls, arguments: Namespace, with_votes: bool = True) -> "Batch":
         from ..model.cases import Cases
         from ..model.file.document import load_model
+        from ..tables import combined
 
         check_table_output(arguments.output, arguments)
         model = load_model(arguments.model)
         table = table_from(arguments, **model.table_options())
         cases, notes, unanswered = Cases.of(table), list(table.notes), None
+        if not with_votes:
+            cases = replace(cases, votes=model.no_votes(len(cases)), experts=[], probabilities=None)
+            if table.votes.n_votes:
+                notes.append(
+                    f"the votes in {arguments.file} are not read: name their columns with "
+                    "--experts to count them as answers so far."
+                )
         if arguments.answers:
             answers = answers_from(
                 arguments,
@@ -55,9 +62,12 @@ class Batch:
                 model.experts,
                 **model.reading,
             )
-            cases = replace(cases, votes=answers.votes, experts=answers.experts)
+            heard, replaced = combined(cases, answers)
+            cases = replace(cases, **heard._asdict())
+            if replaced:
+                notes.append(f"--answers replace {replaced:,} vote(s) of {arguments.file}.")
             notes, unanswered = notes + answers.notes, answers.pending
-        return cls(model, table.ids, cases, table.votes.n_votes, unanswered, notes)
+        return cls(model, table.ids, cases, unanswered, notes)
 
     def note_strangers(self, experts: list[str]) -> None:
         if new := sorted(set(experts) - set(self.model.experts)):

@@ -30,8 +30,6 @@ def run(arguments: Namespace) -> None:
     check_table_output(arguments.explain, arguments, besides=arguments.output)
     batch = Batch.read(arguments)
     model, cases = batch.model, batch.model.read(batch.cases)
-    if arguments.answers and batch.votes_in_file:
-        raise ValueError(f"{arguments.file} holds votes too: give them in one place or the other")
     if model.scorer.opinion is None and not cases.experts and not arguments.answers:
         raise ValueError(
             f"{arguments.file} has no column of any expert whom the model knows, and the model has "

@@ -3,7 +3,6 @@
 import os
 import sys
 from argparse import ArgumentParser, Namespace
-from dataclasses import replace
 
 import numpy as np
 
@@ -41,12 +40,8 @@ def run(arguments: Namespace) -> None:
             f"{arguments.output} holds more than questions, perhaps answers, and would be lost: "
             "write this round to another file, and pass earlier ones to --answers"
         )
-    batch = Batch.read(arguments)
+    batch = Batch.read(arguments, with_votes=bool(arguments.experts))
     model, cases = batch.model, batch.cases
-    if batch.votes_in_file:
-        batch.notes.append(f"the votes in {arguments.file} are not read; --answers takes votes.")
-    if not arguments.answers:
-        cases = replace(cases, votes=model.no_votes(len(cases)), experts=[])
     staff = staff_from(arguments, model.experts, batch.ids, batch.notes)
     plan = route(model, cases, staff, limits_from(arguments), batch.unanswered)
     batch.note_strangers(staff.experts)

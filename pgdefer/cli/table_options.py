@@ -28,7 +28,11 @@ _FOR_ANY_CASES: _Options = {
     "experts": ("--experts", "the columns of votes, as 'Expert *'; may be repeated", _GLOB),
     "id_column": ("--id", "the column that names each case (default: id or task)", _COLUMN),
     "worker": ("--worker", "with a row per vote, who gave it (default: worker)", _COLUMN),
-    "vote": ("--vote", "with a row per vote, the answer (default: vote or label)", _COLUMN),
+    "vote": (
+        "--vote",
+        "with a row per vote, the answer (default: vote or label), or a column per class, as 'p_*'",
+        _GLOB,
+    ),
     "truth": (
         "--truth",
         "a second table with a row per case, joined on the id",

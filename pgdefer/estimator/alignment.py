@@ -44,7 +44,9 @@ def by_expert(values: Any, names: list[Any], what: str, default: float, also: An
     return [values.get(name, default) for name in names]
 
 
-def on_call(available: Any, cases: pd.Index, experts: list[Any]) -> tuple[list[Any], Any]:
+def on_call(
+    available: Any, cases: pd.Index, experts: list[Any], by_class: dict[Any, list[Any]]
+) -> tuple[list[Any], Any]:
     """The experts on call, and who can take which case, as `Committee.of` takes it."""
     available = available.to_pandas() if hasattr(available, "to_pandas") else available
     if isinstance(available, pd.DataFrame):
@@ -54,6 +56,11 @@ def on_call(available: Any, cases: pd.Index, experts: list[Any]) -> tuple[list[A
             available = available.loc[cases]
         if not all(map(pd.api.types.is_bool_dtype, available.dtypes)):
             raise ValueError("available must hold booleans; for a table of votes, pass its notna()")
+        for expert, names in by_class.items():
+            if own := [name for name in [expert, *names] if name in available]:
+                available = available.drop(columns=own).assign(
+                    **{expert: available[own].any(axis=1)}
+                )
         return available.columns.tolist(), available.to_numpy(bool)
     if isinstance(available, Mapping):
         available = pd.Series(available)

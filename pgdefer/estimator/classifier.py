@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from sklearn import config_context
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_is_fitted
@@ -30,7 +31,8 @@ class DeferralClassifier(ClassifierMixin, BaseEstimator):
     """Weigh experts' votes with a classifier's probabilities, and choose whom to ask.
 
     A vote is one of the classes; with two, it may be a number in [0, 1] for ``classes_[1]``. NaN
-    or None is no vote in X, and no gold in y.
+    or None is no vote in X, and no gold in y. An expert may answer with probabilities, in a column
+    per class (``gpt_cat``, ``gpt_dog``) or in one column of arrays or dicts.
 
     Parameters
     ----------
@@ -127,8 +129,9 @@ class DeferralClassifier(ClassifierMixin, BaseEstimator):
             )
         from_columns = _names_columns(self.classifier)
         columns = Columns.of(table, self.experts, self.classifier if from_columns else None)
-        settings = self._settings(columns, None if from_columns else self.classifier)
+        self._check_learners(columns, None if from_columns else self.classifier)
         reader, cases = Reader.for_training(table, y, columns, self.classes)
+        settings = self._settings(reader, None if from_columns else self.classifier)
         guesses = self.max_gap is not None and not self.use_group and columns.features
         if guesses or self._reads_features(columns):
             cases = replace(cases, features=pick(table, columns.features))
@@ -140,7 +143,9 @@ class DeferralClassifier(ClassifierMixin, BaseEstimator):
             weights=weights,
             units=units_of(table, cases.features, keep_together),
         )
-        fit = fit_model(cases, reader.labelling.classes, settings)
+        # Inner models get their weights by keyword, whatever the outer ones have requested.
+        with config_context(enable_metadata_routing=False):
+            fit = fit_model(cases, reader.labelling.names, settings)
         for note in fit.notes:
             warnings.warn(note, stacklevel=2)
 
@@ -176,11 +181,12 @@ class DeferralClassifier(ClassifierMixin, BaseEstimator):
         """The accuracy of `predict` on the cases that have gold."""
         table, decisions = as_table(X), self.predict(X, sensitive_features=sensitive_features)
         gold = as_gold(by_index(y, table, "y", may_lack=True), len(decisions))
-        if not (known := ~checks.is_missing(gold)).any():
+        right = self._reader.labelling.matches(gold, decisions)
+        if not (known := ~np.isnan(right)).any():
             raise ValueError("no case has a true label to score against")
         weights = by_index(sample_weight, table, "sample_weight")
         weights = None if weights is None else np.asarray(weights, float)[known]
-        return float(np.average(decisions[known] == gold[known], weights=weights))
+        return float(np.average(right[known], weights=weights))
 
     def explain(self, X: Any, *, sensitive_features: Any = None) -> pd.DataFrame:
         """What the base rate, the classifier and each vote add to each decision's log-odds."""
@@ -230,10 +236,10 @@ class DeferralClassifier(ClassifierMixin, BaseEstimator):
             Give each expert with fewer votes than this on record enough questions to reach it.
         """
         cases = self._cases(X, sensitive_features, with_votes=False)
-        index, known = _index(X, len(cases)), self._reader.columns.experts
+        index, known = _index(X, len(cases)), self._reader.experts
         if answers is not None:
             cases = self._reader.answered(cases, answers, index)
-        names, available = on_call(available, index, known)
+        names, available = on_call(available, index, known, self._reader.by_class)
         staff = Staff(
             experts=names,
             available=available,
@@ -254,10 +260,9 @@ class DeferralClassifier(ClassifierMixin, BaseEstimator):
     def save(self, path: FilePath) -> None:
         """Write a model file for the commands. It can hold no code, so no classifier or gate."""
         check_is_fitted(self)
-        probabilities = self._reader.columns.by_class(self.classes_)
-        save_model(for_commands(self._model, probabilities, self._group_columns), path)
+        save_model(for_commands(self._model, self._reader, self._group_columns), path)
 
-    def _settings(self, columns: Columns, classifier: Any) -> Settings:
+    def _check_learners(self, columns: Columns, classifier: Any) -> None:
         for name, given in ("classifier", classifier), ("gate", self.gate):
             if given is not None and (isinstance(given, type) or not hasattr(given, "get_params")):
                 raise ValueError(f"{name} must be an instance of an estimator, not {given!r}")
@@ -269,6 +274,8 @@ class DeferralClassifier(ClassifierMixin, BaseEstimator):
             raise ValueError(
                 "the classifier or gate has no columns: name the columns of votes in experts"
             )
+
+    def _settings(self, reader: Reader, classifier: Any) -> Settings:
         random_state = 0 if self.random_state is None else self.random_state
         return Settings(
             classifier=classifier,
@@ -276,10 +283,10 @@ class DeferralClassifier(ClassifierMixin, BaseEstimator):
             joint=self.joint,
             fairness=self.fairness,
             budget=self.budget,
-            costs=by_expert(self.costs, columns.experts, "costs", 0),
+            costs=by_expert(self.costs, reader.experts, "costs", 0),
             dropout=self.dropout,
-            error_costs=self.error_costs,
-            max_gap=self.max_gap,
+            error_costs=reader.labelling.by_name(self.error_costs),
+            max_gap=reader.labelling.by_name(self.max_gap),
             use_group=self.use_group,
             seed=(
                 int(random_state)

@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from ..core import checks
-from ..core.checks import Floats, fold
+from ..core.checks import fold
 from ..core.votes import Votes
 
 
@@ -142,37 +142,6 @@ class Columns:
                 f"X lacks the column(s) {sorted(missing, key=str)}, which it had in fit"
             )
         return pick(table, names)
-
-    def by_class(self, classes: np.ndarray) -> list[Any]:
-        """The columns of probabilities: by name if theirs end in the classes', else as given."""
-        named = [_named_for(name, self.probabilities) for name in classes.tolist()]
-        return named if set(named) == set(self.probabilities) else self.probabilities
-
-    def classifier(self, table: Any, classes: np.ndarray) -> Floats | None:
-        """(n, C) probabilities."""
-        names = self.probabilities
-        if not names:
-            return None
-        if len(names) != classes.size and (len(names), classes.size) != (1, 2):
-            raise ValueError(
-                f"classifier names {len(names)} column(s), but needs one for each of the classes "
-                f"{classes.tolist()}"
-            )
-        columns = self.take(table, self.by_class(classes))
-        found = checks.as_numbers(np.asarray(columns), f"columns {names}").astype(float)
-        checks.check_range(found, f"columns {names}", 0, 1)
-        if len(names) == 1:
-            return np.column_stack([1 - found[:, 0], found[:, 0]])
-        if not (totals := found.sum(axis=1, keepdims=True)).all():
-            raise ValueError(f"columns {names} are all 0 in row {np.argmin(totals)}")
-        return found / totals
-
-
-def _named_for(label: Any, names: list[Any]) -> Any:
-    """The one name, such as p_cat, that ends in this class."""
-    ending = re.compile(rf"(.*[\W_])?{re.escape(fold(label).removesuffix('.0'))}\W?")
-    found = [name for name in names if isinstance(name, str) and ending.fullmatch(fold(name))]
-    return min(found, key=len, default=None)
 
 
 def _resolve(chosen: Any, names: list[Any], role: str) -> list[Any]:

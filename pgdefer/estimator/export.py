@@ -6,17 +6,21 @@ from typing import Any
 from ..model.learners.group_proxy import GroupProxy
 from ..model.learners.trained import Learners
 from ..model.model import Model
+from .cells import as_text
+from .inputs import Reader
 
 
-def for_commands(model: Model, probabilities: list[Any], group_columns: list[str]) -> Model:
-    """``probabilities`` names the classifier's columns, by class."""
+def for_commands(model: Model, reader: Reader, group_columns: list[str]) -> Model:
     learners, reading = model.learners, dict[str, Any]()
     if learners.classifier is not None or learners.gate is not None:
         raise ValueError(
             "a model file holds no code, so only an estimator with no gate, and with no "
             "classifier or columns for one, can be saved: pickle this one"
         )
-    if probabilities:
+    classes = [_as_text(name) for name in model.classes]
+    if probabilities := reader.columns.probabilities:
+        saved = dict(zip(map(as_text, model.classes), classes, strict=True))
+        reading["classifier_classes"] = {name: saved[c] for name, c in reader.spoken_of.items()}
         reading["classifier_column"] = [str(name) for name in probabilities]
     if (proxy := learners.proxy) is not None:
         if len(proxy.texts) > 1:
@@ -33,7 +37,7 @@ def for_commands(model: Model, probabilities: list[Any], group_columns: list[str
         reading["group"] = group_columns
     return replace(
         model,
-        classes=[_as_text(name) for name in model.classes],
+        classes=classes,
         experts=[str(name) for name in model.experts],
         groups=[_as_text(name) for name in model.groups],
         learners=learners,

@@ -1,5 +1,6 @@
 """The estimator's X, and what comes with it, as `Cases`."""
 
+import warnings
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -7,24 +8,36 @@ import numpy as np
 import pandas as pd
 
 from ..core import checks
-from ..core.checks import Indices
+from ..core.checks import Floats, Indices
 from ..core.groups import encode
 from ..core.votes import Votes
 from ..model.cases import Cases
 from ..model.folds import linked
 from ..model.learners.featurizer import is_prose, tidy
 from ..model.model import Model
+from ..tables.labels.ballots import VoteCells
+from ..tables.labels.classes import Classes
+from ..tables.labels.probabilities import read_classifier
+from ..tables.labels.tally import Tally
 from .alignment import by_index
+from .cells import as_text, ballots_in, class_columns, column
 from .columns import Columns, as_table, pick
-from .labels import Answers, Labelling, as_gold
+from .labels import Labelling, as_gold
 
 
 @dataclass(frozen=True, eq=False)
 class Reader:
-    """The roles of X's columns, and the classes, as ``fit`` found them."""
+    """The roles of X's columns, and the classes, as ``fit`` found them.
+
+    ``by_class`` holds the columns of each expert who has one per class, and ``spoken_of`` the
+    class of each of the classifier's columns.
+    """
 
     columns: Columns
     labelling: Labelling
+    by_class: dict[Any, list[Any]]
+    experts: list[Any]
+    spoken_of: dict[str, str]
 
     @classmethod
     def for_training(
@@ -32,34 +45,46 @@ class Reader:
     ) -> tuple["Reader", Cases]:
         """The reader, and the cases' votes, labels and probabilities."""
         gold = as_gold(by_index(y, table, "y", may_lack=True), table.shape[0])
-        answers = _answers(pick(table, columns.experts))
-        classes = _numbered_classes(gold, columns) if classes is None else classes
-        labelling = Labelling.find(gold, answers, columns.experts, classes)
-        return cls(columns, labelling), Cases(
-            votes=labelling.votes(answers, columns.experts),
-            experts=columns.experts,
+        seen = pd.unique(gold[~checks.is_missing(gold)]) if classes is None else classes
+        by_class = class_columns(table, columns.experts, list(map(as_text, seen)))
+        ballots = _ballots(table, columns.experts, by_class, "X", notes := list[str]())
+        try:
+            labelling = Labelling.find(gold, ballots, classes, len(columns.probabilities))
+            votes, experts, probabilities = _tally(ballots, labelling, len(gold), fitting=True)
+        except ValueError as error:
+            if columns.everyone and str(error).startswith("X:"):
+                error.args = (f"{error}. If a column is not an expert's, name the experts",)
+            raise
+        experts = columns.experts if isinstance(ballots, Votes) else experts
+        classifier, spoken_of = _classifier(table, columns, labelling, {})
+        for note in dict.fromkeys(notes):
+            warnings.warn(note, stacklevel=3)
+        return cls(columns, labelling, by_class, experts, spoken_of), Cases(
+            votes=votes,
+            experts=experts,
+            probabilities=probabilities,
             labels=labelling.labels(gold),
-            classifier=columns.classifier(table, labelling.classes),
+            classifier=classifier,
         )
 
     def cases(self, table: Any, model: Model, sensitive_features: Any, with_votes: bool) -> Cases:
         """From a table that `Columns.align` has named."""
         columns, labelling, learners = self.columns, self.labelling, model.learners
-        voters = columns.voters(table, labelling.classes) if with_votes else []
+        voters = columns.voters(table, labelling.names) if with_votes else []
         features = None
         if learners.classifier is not None or learners.gate is not None:
             features = columns.take(table, columns.features)
         elif learners.proxy is not None:
             read = [name for name in columns.features if str(name) in learners.proxy.columns]
             features = columns.take(table, read if columns.named else columns.features)
-        votes = model.no_votes(table.shape[0])
-        return Cases(
-            votes=labelling.votes(_answers(pick(table, voters)), voters) if voters else votes,
-            experts=voters,
-            classifier=columns.classifier(table, labelling.classes),
+        cases = Cases(
+            votes=model.no_votes(table.shape[0]),
+            experts=[],
+            classifier=_classifier(table, columns, labelling, self.spoken_of)[0],
             features=features,
             groups=groups_of(sensitive_features, table) if model.uses_group else None,
         )
+        return self._heard(cases, table, voters, "X") if voters else cases
 
     def answered(self, cases: Cases, answers: Any, index: pd.Index) -> Cases:
         """Columns that are not an expert's are set aside, so X itself may hold the answers."""
@@ -72,13 +97,62 @@ class Reader:
                 table = table.reindex(index)
             table, others = columns.respelled(table), {*columns.names} - {*columns.experts}
             voters = [name for name in table.columns if name not in others]
-            table = table[voters]
         elif table.shape != shape:
             raise ValueError(
                 f"answers needs a row per case and a column per expert, {shape}, "
                 f"not shape {table.shape}"
             )
-        return replace(cases, votes=self.labelling.votes(_answers(table), voters), experts=voters)
+        elif not isinstance(table, Votes):
+            table = pd.DataFrame(np.asarray(table), columns=voters).infer_objects()
+        return self._heard(cases, table, voters, "answers")
+
+    def _heard(self, cases: Cases, table: Any, voters: list[Any], keyword: str) -> Cases:
+        present, by_class = set(voters), {}
+        for expert, names in self.by_class.items():
+            if lacking := [name for name in names if name not in present]:
+                if len(lacking) < len(names):
+                    raise ValueError(f"{keyword} lacks {lacking[0]!r}, a column of {expert!r}")
+            else:
+                by_class[expert] = names
+        old = set(self.columns.experts)
+        new = [name for name in voters if name not in old]
+        by_class |= class_columns(table, new, self.labelling.voting.names, self.experts)
+        ballots = _ballots(table, voters, by_class, keyword, [])
+        votes, experts, probabilities = _tally(ballots, self.labelling, len(cases))
+        experts = voters if isinstance(ballots, Votes) else experts
+        return replace(cases, votes=votes, experts=experts, probabilities=probabilities)
+
+
+def _ballots(
+    table: Any, names: list[Any], by_class: dict[Any, list[Any]], keyword: str, notes: list[str]
+) -> VoteCells | Votes:
+    if isinstance(table, Votes):
+        return table if keyword == "answers" else pick(table, names)
+    return ballots_in(table, names, by_class, keyword, notes)
+
+
+def _tally(
+    ballots: VoteCells | Votes, labelling: Labelling, n_cases: int, fitting: bool = False
+) -> Tally:
+    if not isinstance(ballots, Votes):
+        return labelling.votes(ballots, n_cases, fitting)
+    if ballots.n_classes != labelling.classes.size:
+        raise ValueError(
+            f"the votes have {ballots.n_classes} classes, not {labelling.classes.size}"
+        )
+    return Tally(ballots, [], None)
+
+
+def _classifier(
+    table: Any, columns: Columns, labelling: Labelling, stated: dict[str, str]
+) -> tuple[Floats | None, dict[str, str]]:
+    if not (names := columns.probabilities):
+        return None, {}
+    classes = Classes(tuple(map(as_text, labelling.names)))
+    if len(names) > 1 and not any(isinstance(name, (str, tuple)) for name in names):
+        stated = dict(zip(map(str, names), classes.names, strict=False))  # Positions name no class.
+    columns.take(table, names)
+    return read_classifier([column(table, name, "X", []) for name in names], classes, stated, True)
 
 
 def groups_of(sensitive_features: Any, table: Any) -> np.ndarray | None:
@@ -99,20 +173,14 @@ def units_of(table: Any, features: Any, keep_together: Any) -> Indices | None:
     if features is not None:
         frame = pd.DataFrame(features).infer_objects()
         others = frame.select_dtypes(exclude=["number", "bool"])
-        copies = [tidy(each.fillna("").tolist()) for _, each in others.items() if is_prose(each)]
+        for name, each in others.items():
+            if any(isinstance(cell, (np.ndarray, list)) for cell in each.dropna()[:1]):
+                frame[name] = [np.asarray(cell).tobytes().hex() for cell in each]
+                copies.append(frame[name].where(each.notna(), "").tolist())
+            elif is_prose(each):
+                copies.append(tidy(each.fillna("").tolist()))
         if frame.shape[1] > 2:
             hashable = frame.astype(dict.fromkeys(others.columns, str))
             copies.append(pd.util.hash_pandas_object(hashable, index=False))
     index = pd.factorize(table.index)[0] if isinstance(table, pd.DataFrame) else None
     return linked(n, named=[keep_together], texts=[index, *copies])
-
-
-def _answers(cast: Any) -> Answers | Votes:
-    return cast if isinstance(cast, Votes) else Answers.of(cast)
-
-
-def _numbered_classes(gold: np.ndarray, columns: Columns) -> range | None:
-    """Columns of probabilities may speak of numbered classes that no case has shown yet."""
-    numbered = range(len(columns.probabilities))
-    seen = set(gold[~checks.is_missing(gold)].tolist()) if len(numbered) > 2 else set()
-    return numbered if 0 in seen and seen < set(numbered) else None

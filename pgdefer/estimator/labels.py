@@ -1,147 +1,144 @@
-"""The estimator's classes, and its labels and votes as numbers."""
+"""What scikit-learn adds to the rules for labels: classes keep their type, and are sorted."""
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from numbers import Real
 from typing import Any
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
+from scipy.optimize import linear_sum_assignment
 from sklearn.utils.validation import column_or_1d
 
 from ..core import checks
 from ..core.checks import Indices
 from ..core.votes import Votes
-from ..model.cases import NO_GOLD
+from ..tables.cells.cells import meanings
+from ..tables.labels.ballots import VoteCells
+from ..tables.labels.checks import EXPECTED
+from ..tables.labels.classes import Classes
+from ..tables.labels.discovery import answers_in, find_classes
+from ..tables.labels.tally import Tally
+from ..tables.labels.votes import read_votes, says_no_with_minus_one
+from ..tables.options import Options
+from .cells import Argument, as_text, cells_of
 
-_MOST_CLASSES = 1000
-
-
-@dataclass(frozen=True, eq=False)
-class Answers:
-    """The cells of a table of votes: ``values[code]`` is what ``expert`` said of ``case``."""
-
-    case: Indices
-    expert: Indices
-    code: Indices
-    values: list[Any]
-    shape: tuple[int, int]
-
-    @classmethod
-    def of(cls, table: Any) -> "Answers":
-        types = table.dtypes if isinstance(table, pd.DataFrame) else [table.dtype]
-        if not table.shape[1] or all(isinstance(t, np.dtype) and t.kind in "biuf" for t in types):
-            cells = np.asarray(table, float).ravel()
-            cast = np.flatnonzero(cells == cells)
-            (case, expert), said = np.divmod(cast, max(table.shape[1], 1)), cells[cast]
-        else:  # column by column, which keeps sparse ones sparse
-            columns = [_cast(name, column) for name, column in pd.DataFrame(table).items()]
-            expert = np.repeat(np.arange(len(columns)), [rows.size for rows, _ in columns])
-            case, said = map(np.concatenate, zip(*columns, strict=True))
-        try:
-            code, values = pd.factorize(said)
-        except TypeError as error:
-            raise TypeError(f"a vote's argument must be a string or a number: {error}") from None
-        return cls(case, expert, code, values.tolist(), table.shape)
-
-    def first(self, value: int, experts: list[Any]) -> str:
-        shown = self.values[value]
-        shown = int(shown) if _is_whole(shown) else shown
-        return (
-            f"column {experts[self.expert[np.argmax(self.code == value)]]!r} has the vote {shown!r}"
-        )
-
-
-def _cast(name: Any, column: pd.Series) -> tuple[Indices, np.ndarray]:
-    if isinstance(column.dtype, pd.SparseDtype) and not pd.isna(column.dtype.fill_value):
-        raise ValueError(
-            f"sparse column {name!r} is filled with {column.dtype.fill_value}, so it cannot tell "
-            "a vote from none: use fill_value=NaN"
-        )
-    cast = column.reset_index(drop=True).dropna()
-    numeric = pd.api.types.is_numeric_dtype(cast.dtype)
-    return cast.index.to_numpy(), np.asarray(cast, float if numeric else object)
+_NUMBERS = Classes(("0", "1"))
 
 
 @dataclass(frozen=True, eq=False)
 class Labelling:
-    """The classes, and whether a number in [0, 1] is a vote for the second of two."""
+    """``classes`` are as y has them, and ``names`` as the votes do. They differ if y holds codes.
+
+    ``voting`` reads the votes, and ``minus_one`` is whether those said no with -1.
+    """
 
     classes: np.ndarray
-    takes_numbers: bool
+    names: np.ndarray
+    voting: Classes
+    minus_one: bool | None = None
 
     @classmethod
     def find(
-        cls, gold: np.ndarray, answers: Answers | Votes, experts: list[Any], given: Any
+        cls, gold: np.ndarray, ballots: VoteCells | Votes, given: Any, n_scores: int
     ) -> "Labelling":
-        """The ``given`` classes; else those of the gold, with any that only the votes show."""
-        known = gold[~checks.is_missing(gold)]
-        classes = _sorted(pd.unique(known).tolist() if given is None else list(given), "y")
-        if given is not None and len(set(classes)) < len(classes):
-            raise ValueError("classes names a class twice")
-        if classes[2:] and not all(_is_whole(name) for name in classes if isinstance(name, Real)):
-            raise ValueError("Unknown label type: y is continuous, and classes are needed")
-        if isinstance(answers, Votes):
-            codes = list(range(answers.n_classes))
-            if len(classes) != len(codes) and not set(classes) <= set(codes):
-                raise ValueError(
-                    f"the votes have {len(codes)} classes and y has {classes}: give classes"
-                )
-            classes = classes if len(classes) == len(codes) else codes
-            return cls(_like(classes, known), True)
-        strange = [i for i, value in enumerate(answers.values) if value not in classes]
-        in_unit_range = all(_in_unit_range(answers.values[i]) for i in strange)
-        if strange and in_unit_range and given is None and set(classes) < {0, 1}:
-            if not all(map(_is_whole, answers.values)):
-                return cls(_like([0, 1], known), True)
-        elif strange and in_unit_range and len(classes) == 2:
-            named = not isinstance(classes[0], Real)
-            if named or all(map(_in_unit_range, answers.values)):
-                return cls(_like(classes, known), True)
-        if given is None and strange:
-            _check_new_classes(
-                answers, strange, experts, classes, 2 * known.size > gold.size, known.size
-            )
-            classes = _sorted([*classes, *(answers.values[i] for i in strange)], "y and the votes")
-        if len(classes) < 2:
-            found = f"only one class, {classes[0]!r}" if classes else "no class"
-            raise ValueError(f"y and the votes have {found}, and two are needed")
-        checks.check_limit(len(classes), _MOST_CLASSES, "classes")
-        numbers = len(classes) == 2 and (classes == [0, 1] or not isinstance(classes[0], Real))
-        return cls(_like(classes, known), numbers)
+        """The ``given`` classes; else those of the gold, with any that only the votes show.
+
+        A classifier's ``n_scores`` columns may speak of numbered classes that no case has yet.
+        """
+        if isinstance(ballots, Votes):
+            return cls._of(_of_votes(gold, ballots.n_classes, given), gold)
+        if (named := cls._behind_codes(gold, ballots, given)) is not None:
+            return replace(named, classes=np.arange(named.names.size))
+        if given is None and n_scores > 2 and {0} <= set(_distinct(gold)) < set(range(n_scores)):
+            given = range(n_scores)
+        return cls._found(gold, ballots, given)
+
+    @classmethod
+    def _found(cls, gold: np.ndarray, ballots: VoteCells, given: Any) -> "Labelling":
+        cells, known = ballots.cells, _distinct(gold)
+        pair = known if given is None else list(given)
+        if len(pair) == 2 and all(isinstance(label, Real) for label in pair):
+            votes = cells.numbers[~cells.missing]
+            if cells.in_unit_range[~cells.missing].all() and not np.isin(votes, pair).all():
+                return replace(cls._of(pair, gold), voting=_NUMBERS)
+        if given is None:
+            labels = cells_of(gold, Argument("y", cells.source.notes))
+            names = find_classes(labels, ballots, Options()).names
+            given = _as_given(names, [*known, *getattr(cells.source, "objects", ())])
+        found = cls._of(list(given), gold)
+        return replace(found, minus_one=bool(says_no_with_minus_one(cells, found.voting)))
+
+    @classmethod
+    def _of(cls, classes: list[Any], gold: np.ndarray) -> "Labelling":
+        if len(set(map(as_text, classes))) < max(len(classes), 2):
+            raise ValueError(f"two or more different classes are needed, not {classes}")
+        checks.check_limit(len(classes), checks.MAX_CLASSES, "classes")
+        typed = _like(_sorted(classes), gold[~checks.is_missing(gold)])
+        return cls(typed, typed, _classes(typed))
+
+    @classmethod
+    def _behind_codes(cls, gold: np.ndarray, ballots: VoteCells, given: Any) -> "Labelling | None":
+        """The classes of the votes, if y numbers them in sorted order and the votes bear that out.
+
+        That is the y which cross_val_predict and VotingClassifier pass on.
+        """
+        cells = ballots.cells
+        if gold.dtype.kind != "i" or gold.min() < 0 or gold.max() >= checks.MAX_CLASSES:
+            return None
+        answers = ~cells.missing & ~cells.fractions
+        if (
+            given is None
+            and np.isin(cells.numbers[answers], gold).all()
+            and not ballots.distributions
+        ):
+            if answers.any() and set(cells.numbers[answers]) == set(range(gold.max())):
+                _refuse_encoded_nan(gold, cells.counts[answers].sum())
+            return None
+        if given is None and len(names := answers_in(cells, answers)) == gold.max() + 1:
+            given = _as_given(names, getattr(cells.source, "objects", []))
+        try:
+            found = cls._found(np.full(gold.size, np.nan), ballots, given)
+            sums = found.votes(ballots, gold.size).votes.sums()
+        except ValueError:
+            if np.isnan(cells.numbers[answers]).all() and answers.any():
+                raise
+            return None
+        if set(_distinct(gold)) <= set(found.names.tolist()):
+            return None
+        if gold.max() == found.names.size and not gold.min():
+            _refuse_encoded_nan(gold, sums.sum())
+        if gold.max() >= found.names.size:
+            return None
+        counts = pd.DataFrame(sums).groupby(gold).sum().reindex(range(sums.shape[1]), fill_value=0)
+        best = counts.to_numpy()[linear_sum_assignment(counts, maximize=True)].sum()
+        return found if np.trace(counts) >= 0.9 * best else None
 
     def labels(self, gold: np.ndarray) -> Indices:
-        known = ~checks.is_missing(gold)
-        labels = np.full(gold.size, NO_GOLD)
-        code, values = pd.factorize(gold[known])
-        labels[known] = self._places(values.tolist())[code]
-        if (strange := known & (labels == NO_GOLD)).any():
-            raise ValueError(f"y has {gold[strange][0]!r}, which is not among the classes")
-        return labels
+        """Each case's class, or -1 for no gold."""
+        cells = cells_of(gold, Argument("y", []))
+        codes = _classes(self.classes).decode(cells, soft=False)
+        return np.nan_to_num(codes, nan=-1).astype(np.intp)[cells.codes[0]]
 
-    def votes(self, answers: Answers | Votes, experts: list[Any]) -> Votes:
-        n_classes = self.classes.size
-        if isinstance(answers, Votes):
-            if answers.n_classes != n_classes:
-                raise ValueError(f"the votes have {answers.n_classes} classes, not {n_classes}")
-            return answers
-        coded = self._places(answers.values).astype(float)
-        if self.takes_numbers:
-            numbers = np.array([v if isinstance(v, Real) else -2 for v in answers.values], float)
-            coded = np.where(numbers == -2, coded, np.where(numbers <= 1, numbers, -1))
-        if (coded < 0).any():
-            raise ValueError(
-                f"{answers.first(int(np.argmax(coded < 0)), experts)}, but a vote must be in the "
-                f"classes {self.classes.tolist()}{' or in [0, 1]' * self.takes_numbers}, or NaN; "
-                "if the column is not an expert's, name the experts"
-            )
-        vote = coded[answers.code]
-        return Votes.from_triples(
-            answers.case, answers.expert, vote, answers.shape, n_classes=n_classes
-        )
+    def matches(self, gold: np.ndarray, decisions: np.ndarray) -> np.ndarray:
+        """1 where a decision is the true label, however that is spelled, and NaN with no gold."""
+        cells, classes = cells_of(gold, Argument("y", [])), _classes(self.classes)
+        named = classes.named(cells)
+        right = named[cells.codes[0]] == pd.Index(self.classes).get_indexer(decisions)
+        return np.where((cells.missing & np.isnan(named))[cells.codes[0]], np.nan, right)
 
-    def _places(self, values: list[Any]) -> Indices:
-        place_of = {name: place for place, name in enumerate(self.classes.tolist())}
-        return np.array([place_of.get(value, NO_GOLD) for value in values], np.intp)
+    def votes(self, ballots: VoteCells, n_cases: int, fitting: bool = False) -> Tally:
+        options = Options(need_labels=fitting, minus_one=self.minus_one)
+        return read_votes(ballots, self.voting, pa.nulls(n_cases), options)
+
+    def by_name(self, setting: Any) -> Any:
+        """A mapping from class may use either the classes or their names."""
+        if not isinstance(setting, dict):
+            return setting
+        names = self.names.tolist()
+        name_of = dict(zip(self.classes.tolist(), names, strict=True)) | {n: n for n in names}
+        return {name_of.get(key, key): value for key, value in setting.items()}
 
 
 def as_gold(y: Any, n_cases: int) -> np.ndarray:
@@ -153,43 +150,58 @@ def as_gold(y: Any, n_cases: int) -> np.ndarray:
     checks.check_length(y, "y", n_cases)
     if y.dtype.kind == "f" and np.isinf(y).any():
         raise ValueError("y contains infinity")
+    labels = _distinct(y)
+    if labels[2:] and not all(_is_whole(label) for label in labels if isinstance(label, Real)):
+        raise ValueError("Unknown label type: y is continuous, and classes are needed")
     return y
 
 
-def _check_new_classes(
-    answers: Answers,
-    strange: list[int],
-    experts: list[Any],
-    classes: list[Any],
-    mostly_gold: bool,
-    n_gold: int,
-) -> None:
-    """Refuse a vote that is likelier a slip, a code for "none" or a feature than a class."""
-    hint = "name the experts, write NaN for no vote, or list every class in classes"
-    sizes, voting = np.bincount(answers.code), np.unique(answers.expert).size
-    examples = [*classes, *answers.values]
-    for i in strange[: _MOST_CLASSES + 1]:
-        value, users = answers.values[i], np.unique(answers.expert[answers.code == i]).size
-        missed_by_chance = (1 - sizes[i] / sizes.sum()) ** n_gold > 1e-3
-        if (
-            (isinstance(value, Real) and not _is_whole(value))
-            or isinstance(value, Real) != isinstance(examples[0], Real)
-            or (value == -1 and 0 in examples)
-            or (mostly_gold and len(classes) > 1 and not missed_by_chance)
-            or (users == 1 and voting > 2 and len(set(examples)) > 2 and n_gold >= 20)
-        ):
-            gold = f"y has the classes {classes}" if classes else "that is no class"
-            raise ValueError(
-                f"{answers.first(i, experts)}, but {gold}, and a vote must be in them: {hint}"
-            )
+def _refuse_encoded_nan(gold: np.ndarray, n_votes: float) -> None:
+    """scikit-learn gives NaN the last code, which would pass for a class that nobody votes for."""
+    if (last := gold.max()) > 1 and np.mean(gold == last) * n_votes >= EXPECTED:
+        raise ValueError(
+            f"y has the class {last}, which no vote gives. If scikit-learn made it from NaN, see "
+            f"'Partial gold' in docs/estimator.md; if it is a class, give classes=range({last + 1})"
+        )
 
 
-def _sorted(values: list[Any], name: str) -> list[Any]:
+def _of_votes(gold: np.ndarray, n_classes: int, given: Any) -> list[Any]:
+    classes = _distinct(gold) if given is None else list(given)
+    if len(classes) == n_classes:
+        return classes
+    if not set(classes) <= set(range(n_classes)):
+        raise ValueError(f"the votes have {n_classes} classes and y has {classes}: give classes")
+    return list(range(n_classes))
+
+
+def _distinct(gold: np.ndarray) -> list[Any]:
+    return pd.unique(gold[~checks.is_missing(gold)]).tolist()
+
+
+def _classes(labels: Any) -> Classes:
+    return Classes(tuple(map(as_text, labels)))
+
+
+def _as_given(names: Sequence[str], values: list[Any]) -> list[Any]:
+    """Each class as the first value that is spelled so, or else that means the same."""
+    texts = _classes(values[::-1]).names
+    found = dict(zip([*meanings(texts), *texts], 2 * values[::-1], strict=True))
+    all_text = bool(values) and all(isinstance(value, str) for value in values)
+    return [
+        found.get(
+            name,
+            name if isinstance(meaning, str) else found.get(meaning, name if all_text else meaning),
+        )
+        for name, meaning in zip(names, meanings(names), strict=True)
+    ]
+
+
+def _sorted(values: list[Any]) -> list[Any]:
     try:
         return sorted(values)
     except TypeError:
         raise ValueError(
-            f"{name} mix labels of different types, such as text and numbers"
+            f"the classes {values[:8]} mix labels of different types, such as text and numbers"
         ) from None
 
 
@@ -206,7 +218,3 @@ def _like(classes: list[Any], gold: np.ndarray) -> np.ndarray:
 
 def _is_whole(value: Any) -> bool:
     return isinstance(value, Real) and float(value).is_integer()
-
-
-def _in_unit_range(value: Any) -> bool:
-    return isinstance(value, Real) and 0 <= float(value) <= 1

@@ -20,6 +20,7 @@ class Cases:
     Attributes
     ----------
     votes, experts : the votes, and a name for each of their columns
+    probabilities : past two classes, (n, C) for each expert who answers with them, NaN elsewhere
     labels : (n,) classes, or `NO_GOLD`
     classifier : (n, C) probabilities that came with the cases
     membership : (n, regions) from a gate, once a model has read the cases
@@ -32,6 +33,7 @@ class Cases:
 
     votes: Votes
     experts: list[Any]
+    probabilities: dict[Any, Floats] | None = None
     labels: Any = None
     classifier: Floats | None = None
     membership: Any = None
@@ -52,6 +54,7 @@ class Cases:
         return cls(
             votes=table.votes,
             experts=table.experts,
+            probabilities=table.probabilities,
             labels=table.labels,
             classifier=table.classifier,
             features=table.features,
@@ -94,5 +97,7 @@ class Cases:
 
 
 def rows_of(table: Any, rows: Indices) -> Any:
-    """Of an array, a scipy matrix, or anything from pandas."""
+    """Of an array, a scipy matrix, anything from pandas, or each of these in a dict."""
+    if isinstance(table, dict):
+        return {name: rows_of(each, rows) for name, each in table.items()}
     return table.iloc[rows] if hasattr(table, "iloc") else table[rows]

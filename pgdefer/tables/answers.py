@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pyarrow as pa
 
-from ..core.checks import Indices, fold
+from ..core.checks import Floats, Indices, fold
 from ..core.files import FilePath
 from ..core.votes import Votes
 from .formats import Hints
@@ -33,6 +33,7 @@ class Answers(NamedTuple):
     experts: list[str]
     pending: tuple[Indices, Indices]
     notes: list[str]
+    probabilities: dict[str, Floats] | None
 
 
 def read_answers(
@@ -55,10 +56,11 @@ def read_answers(
     columns = [] if layout.vote else expert_columns(sheet, layout, Roles({"id": [task]}), options)
     if not (layout.vote or columns):
         sheet.lacks("there are no answers among", "they need the columns task, worker and label")
-    ballots = read_ballots(CaseRows(sheet, case), layout, columns, options)
-    votes, anonymous = read_votes(ballots, find_classes(None, ballots, options), cases, options)
+    ballots = read_ballots(CaseRows(sheet, case), layout, columns, options, classes)
+    votes, own, probabilities = read_votes(
+        ballots, find_classes(None, ballots, options), cases, options
+    )
 
-    own = [*ballots.experts, *anonymous]
     places = {name: place for place, name in enumerate(dict.fromkeys([*options.known, *own]))}
     place = np.array([places[name] for name in own], np.intp)
     case, expert, vote = votes.triples()
@@ -69,7 +71,8 @@ def read_answers(
         listed = ballots.case[signed].astype(np.intp) * shape[1] + place[ballots.worker[signed]]
         waiting = np.setdiff1d(listed, case * shape[1] + place[expert])
     votes = Votes.from_triples(case, place[expert], vote, shape, n_classes=len(classes))
-    return Answers(votes, list(places), np.divmod(waiting, max(shape[1], 1)), sheet.notes)
+    pending = np.divmod(waiting, max(shape[1], 1))
+    return Answers(votes, list(places), pending, sheet.notes, probabilities)
 
 
 def has_answers(path: FilePath) -> bool:

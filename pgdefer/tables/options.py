@@ -25,11 +25,12 @@ class Options:
     known_experts : a saved model's experts, whose columns are read if ``experts`` is None
     categorical : the features to take as text; in new cases the rest must be numbers
 
-    The last four come from `Table.reading`, and say how the model's own table was written.
+    The last five come from `Table.reading`, and say how the model's own table was written.
 
     positive_known : whether 1, yes and a high probability can be taken for the second class
     minus_one : whether -1, rather than 0, was the vote for "no"
     classifier_classes : the class that each of the classifier's columns speaks of
+    by_class : the columns of probabilities, in a table with a row per vote
     usual : the "id", "worker" and "vote" columns and the "decimal" mark, to fall back on
     """
 
@@ -38,7 +39,7 @@ class Options:
     experts: Names | None = None
     id_column: str | None = None
     worker: str | None = None
-    vote: str | None = None
+    vote: Names | None = None
     group: Names | None = None
     text: str | None = None
     features: Names | None = None
@@ -62,9 +63,12 @@ class Options:
     positive_known: bool = True
     minus_one: bool | None = None
     classifier_classes: Mapping[str, str] = field(default_factory=dict)
+    by_class: Sequence[str] = ()
     usual: Mapping[str, str] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
+        if self.classes is not None:
+            object.__setattr__(self, "classes", [str(name).strip() for name in self.classes])
         check_choice(self.decimal, "decimal", (None, "point", "comma"))
         check_choice(self.quotes, "quotes", (None, "csv", "text"))
         if self.ratings is not None and not (
@@ -102,7 +106,8 @@ class Options:
     def vote_columns(self) -> list[str]:
         named = [
             self.worker or "worker",
-            self.vote or "vote",
+            *(as_list(self.vote) or ["vote"]),
+            *self.by_class,
             self.usual.get("worker"),
             self.usual.get("vote"),
         ]

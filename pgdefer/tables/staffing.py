@@ -10,10 +10,9 @@ import pyarrow as pa
 from ..core.checks import Floats, Indices, fold
 from ..core.files import FilePath
 from .cells.cells import Cells
-from .cells.numbers import read_numbers
 from .cells.spelling import listed, quoted
 from .formats import Hints
-from .layout.columns import read_workers
+from .layout.columns import read_numbers, read_workers
 from .layout.joins import match_tasks, read_names, read_tasks
 from .layout.sheet import Sheet, read_sheet
 

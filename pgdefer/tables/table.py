@@ -12,16 +12,18 @@ from ..core.checks import Floats, Indices
 from ..core.files import FilePath
 from ..core.votes import Votes
 from .cells.cells import Cells
-from .cells.spelling import counted, matching, quoted
+from .cells.spelling import counted, listed, matching, quoted
+from .labels.ballots import VoteCells
 from .labels.classes import Classes
+from .labels.column_names import by_name
 from .labels.discovery import find_classes
 from .labels.probabilities import read_classifier
 from .labels.votes import decode_ratings, read_votes, says_no_with_minus_one
-from .layout.ballots import VoteCells, read_ballots
+from .layout.ballots import read_ballots
 from .layout.columns import read_feature, read_groups, read_units, read_weights
 from .layout.form import Layout, find_layout
 from .layout.joins import CaseIndex, find_cases
-from .layout.roles import Roles, expert_columns, find_roles
+from .layout.roles import expert_columns, find_roles
 from .layout.sheet import read_sheet
 from .options import Options, as_list
 
@@ -37,6 +39,8 @@ class Table:
     ids, groups : arrays of str, one per case
     votes : codes into ``classes``; with two classes a vote may be the chance of the second
     experts : the name of each column of ``votes``
+    probabilities : with more classes, the (cases, classes) answers of each expert who gave any as
+        probabilities, NaN elsewhere. ``votes`` holds the likeliest class of each
     anonymous : those of ``experts`` that stand for unknown workers, whom nobody can ask
     labels : each case's code into ``classes``, or -1 for no gold; None for new cases
     classes : their names, as the file spells them; of two, the second is the positive one
@@ -53,6 +57,7 @@ class Table:
     ids: np.ndarray
     votes: Votes
     experts: list[str]
+    probabilities: dict[str, Floats] | None
     anonymous: list[str]
     labels: np.ndarray | None
     classes: tuple[str, ...]
@@ -84,16 +89,20 @@ def read_table(path: Paths, **keywords: Any) -> Table:
         layout = Layout(task=None)  # A column called id or task has another role.
     experts = [] if layout.vote else expert_columns(sheet, layout, roles, options)
     cases, id_column = find_cases(sheet, layout, truth, options, roles.need(truth))
-    ballots = read_ballots(cases.ballots, layout, experts, options)
+    gold = next((cases.column(name, as_list(options.missing)) for name in roles["label"]), None)
+    seen = options.classes or ([] if gold is None else gold.answers_given())
+    ballots = read_ballots(cases.ballots, layout, experts, options, seen)
 
-    coding, labels = _classes_and_labels(cases, roles, ballots, options)
-    votes, anonymous = read_votes(ballots, coding, cases.ids, options)
+    coding, labels = _classes_and_labels(gold, len(cases), ballots, options)
+    votes, voters, probabilities = read_votes(ballots, coding, cases.ids, options)
     classifier, spoken_of = None, dict[str, str]()
     if names := roles["classifier_column"]:
-        by_name = options.need_labels or bool(options.classifier_classes)
-        classifier, spoken_of = read_classifier(
-            list(map(cases.column, names)), coding, options.classifier_classes, by_name
-        )
+        stated = options.classifier_classes
+        unrecorded = not (options.need_labels or stated)
+        if unrecorded and len(names) == 1 and by_name(names, coding.names) != [None]:
+            stated = {names[0]: coding.names[coding.sides != [1, 0]]}  # As format 1 read it.
+        parts = list(map(cases.column, names))
+        classifier, spoken_of = read_classifier(parts, coding, stated, in_order=unrecorded)
     groups = [
         cases.column(name, as_list(options.missing), blank_only=True) for name in roles["group"]
     ]
@@ -104,8 +113,9 @@ def read_table(path: Paths, **keywords: Any) -> Table:
     return Table(
         ids=cases.ids.to_numpy(zero_copy_only=False),
         votes=votes,
-        experts=[*ballots.experts, *anonymous],
-        anonymous=anonymous,
+        experts=voters,
+        probabilities=probabilities,
+        anonymous=voters[len(ballots.experts) :],
         labels=labels,
         classes=coding.names,
         positive_known=coding.positive_known,
@@ -129,22 +139,26 @@ def as_paths(paths: Paths) -> list[FilePath]:
 
 
 def _classes_and_labels(
-    cases: CaseIndex, roles: Roles, ballots: VoteCells, options: Options
+    gold: Cells | None, n_cases: int, ballots: VoteCells, options: Options
 ) -> tuple[Classes, np.ndarray | None]:
-    if not roles["label"]:
-        coding = find_classes(None, ballots, options)
-        if not options.need_labels:
-            return coding, None
-        ballots.cells.sheet.note("there are no true labels; --label or --truth would name them.")
-        return coding, np.full(len(cases), -1)
-    gold = cases.column(roles["label"][0], as_list(options.missing))
     # Gold with more than two numbers is on the votes' own scale, and is cut with them.
-    rated = options.cut is not None and np.unique(gold.numbers[~np.isnan(gold.numbers)]).size > 2
-    coding = find_classes(None if rated else gold, ballots, options)
-    codes = decode_ratings(gold, coding, options) if rated else coding.decode(gold, soft=False)
-    labels = np.nan_to_num(codes, nan=-1).astype(int)[gold.codes[0]]
-    if unlabelled := np.count_nonzero(labels < 0):
-        gold.sheet.note(
+    numbers = () if gold is None else np.unique(gold.numbers[~np.isnan(gold.numbers)])
+    rated = options.cut is not None and len(numbers) > 2
+    coding, source = find_classes(None if rated else gold, ballots, options), ballots.cells.source
+    if not options.need_labels:
+        return coding, None
+    labels = np.full(n_cases, -1)
+    if gold is not None:
+        codes = decode_ratings(gold, coding, options) if rated else coding.decode(gold, soft=False)
+        labels = np.nan_to_num(codes, nan=-1).astype(int)[gold.codes[0]]
+    unseen = np.flatnonzero(np.bincount(labels + 1, minlength=len(coding.names) + 1)[1:] == 0)
+    if unseen.size and len(coding.names) > 2 and options.classes is None:
+        names = listed((coding.names[code] for code in unseen), 12)
+        source.note(f"took {names} as classes, from the votes alone.")
+    if gold is None:
+        source.note("there are no true labels; --label or --truth would name them.")
+    elif unlabelled := np.count_nonzero(labels < 0):
+        gold.source.note(
             f"column {quoted(gold.names[0])} has no true label for {unlabelled:,} of "
             f"{counted(labels.size, 'case')}."
         )
@@ -184,6 +198,7 @@ def _reading(
         "cut": None if options.cut is None else float(options.cut),
         "classifier_column": classifier,
         "classifier_classes": spoken_of,
+        "by_class": list(layout.by_class),
         "usual": {role: name for role, name in usual.items() if name},
     }
     return {name: value for name, value in reading.items() if value not in (None, [], {})}

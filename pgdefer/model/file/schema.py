@@ -32,6 +32,9 @@ _READING: dict[str, Any] = {
     "missing": list,
     "ratings": list,
     "cut": float,
+    "by_class": list,
+    "id_parts": list,
+    "option": str,
     "usual": dict,
 }
 

@@ -1,42 +1,48 @@
-"""Some of a sheet's columns, with each cell as a code into the distinct values.
+"""Some of a table's columns, with each cell as a code into the distinct values.
 
 Ten million votes have a handful of spellings, so everything later interprets values, not cells.
 """
 
+import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import TYPE_CHECKING, NoReturn
+from typing import NoReturn
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from ...core.checks import Flags, Floats, Indices, fold
+from ...core.checks import MAX_CLASSES, Flags, Floats, Indices, fold
 from .numbers import parse
+from .source import Source
 from .spelling import MISSING, counted, listed, matching, quoted
-
-if TYPE_CHECKING:
-    from ..layout.sheet import Sheet
 
 # A number, or folded text: 1, 1.0 and 1,0 are one meaning, as are Spam and spam.
 Meaning = float | str
 
+# Language models close a word with a full stop, and put it in bold or in quotes.
+_DRESSED = re.compile(r"""([*"'`]*)(.*?[^\W_].*?)\.?\1\.?""", re.DOTALL)
+
+
+def undressed(text: str) -> str:
+    return found[2] if (found := _DRESSED.fullmatch(text[:200])) and len(text) <= 200 else text
+
 
 def meanings(texts: Iterable[str]) -> list[Meaning]:
-    texts = [str(text).strip() for text in texts]
+    texts = [undressed(str(text).strip()) for text in texts]
     pairs = zip(parse(pa.array(texts, pa.string())).tolist(), texts, strict=True)
     return [fold(text) if np.isnan(number) else number for number, text in pairs]
 
 
 @dataclass(frozen=True, eq=False)
 class Cells:
-    """``values[codes[c, r]]`` is the cell in column ``names[c]`` of the sheet's row ``rows[r]``.
+    """``values[codes[c, r]]`` is the cell in column ``names[c]`` of the source's row ``rows[r]``.
 
-    Every value is in some cell. ``rows`` is None for all the sheet's rows.
+    Every value is in some cell. ``rows`` is None for all the source's rows.
     """
 
-    sheet: "Sheet"
+    source: Source
     names: list[str]
     values: pa.StringArray
     stored: Floats  # A value's number where the file holds it as one, else NaN.
@@ -56,7 +62,18 @@ class Cells:
     @cached_property
     def numbers(self) -> Floats:
         """Each value as a plain number, with either decimal mark, or NaN."""
-        return np.where(np.isnan(self.stored), parse(self.written), self.stored)
+        numbers, written = self.stored.copy(), np.isnan(self.stored)
+        if written.any():
+            numbers[written] = parse(self.values.filter(written))
+        return numbers
+
+    @property
+    def fractions(self) -> Flags:
+        return (self.numbers > 0) & (self.numbers < 1)
+
+    @property
+    def in_unit_range(self) -> Flags:
+        return (self.numbers >= 0) & (self.numbers <= 1)
 
     @cached_property
     def blank(self) -> Flags:
@@ -74,16 +91,25 @@ class Cells:
             counts += np.bincount(part, minlength=counts.size)  # In parts, as it copies them.
         return counts
 
+    @cached_property
+    def _words(self) -> list[Meaning]:
+        return meanings(self.values.filter(np.isnan(self.numbers)).to_pylist())
+
     def look_up(self, table: dict[Meaning, int]) -> Floats:
         """Each value's entry in the table, or NaN. Soft votes may be millions, words are few."""
         found = np.full(len(self.values), np.nan)
         words = np.flatnonzero(np.isnan(self.numbers))
-        found[words] = [table.get(fold(w), np.nan) for w in self.values.take(words).to_pylist()]
+        if words.size:
+            found[words] = [table.get(m, np.nan) for m in self._words]
         if known := sorted(meaning for meaning in table if isinstance(meaning, float)):
             near = np.searchsorted(known, self.numbers).clip(max=len(known) - 1)
             hit = np.array(known)[near] == self.numbers
             found[hit] = np.array([table[number] for number in known])[near[hit]]
         return found
+
+    def answers_given(self) -> list[str]:
+        """The values that are not missing, as far as they could all be classes."""
+        return self.values.filter(~self.missing)[:MAX_CLASSES].to_pylist()
 
     def column(self) -> np.ndarray:
         """The first column's cells, as str."""
@@ -96,6 +122,13 @@ class Cells:
         rows = rows if self.rows is None else np.where(rows < 0, -1, self.rows[rows])
         return replace(self, rows=rows)._with_codes(codes)
 
+    def last_filled(self) -> "Cells":
+        """One column: in each row, the last of the cells that is not missing."""
+        codes = self.codes[:1]
+        for later in self.codes[1:]:
+            codes = np.where(self.missing[later], codes, later)
+        return replace(self, names=self.names[-1:])._with_codes(codes)
+
     def without(self, declared: Sequence[str]) -> "Cells":
         """With the values declared missing made blank. ``COLUMN=VALUE`` is for those columns."""
         cells = self
@@ -107,7 +140,7 @@ class Cells:
                 gone = marked[cells.codes] & np.isin(self.names, scope)[:, None]
                 if gone.any():
                     names = [n for n, hit in zip(self.names, gone.any(axis=1), strict=True) if hit]
-                    self.sheet.note(
+                    self.source.note(
                         f"read {quoted(cells.texts[marked.argmax()])} as missing in "
                         f"{counted(gone.sum(), 'cell')} of {listed(names, 3)}."
                     )
@@ -131,7 +164,7 @@ class Cells:
         return replace(self, values=values, stored=stored, codes=codes)
 
     def row(self, index: int | np.integer) -> int:
-        """The sheet's row for one of ours."""
+        """The source's row for one of ours."""
         return int(index if self.rows is None else self.rows[index])
 
     def locate(self, values: Flags) -> tuple[str, str]:
@@ -140,9 +173,14 @@ class Cells:
         row = cells.any(axis=0).argmax()
         column = cells[:, row].argmax()
         text = self.values[int(self.codes[column, row])].as_py()
-        source, number = self.sheet.where(self.row(row))
+        name, cell = self.source.cell(self.row(row), self.names[column])
         held = f"holds {quoted(text)}" if text else "is blank"
-        return source, f"row {number}, column {quoted(self.names[column])} {held}"
+        return name, f"{cell} {held}"
+
+    def first(self, values: Flags) -> str:
+        """The text of the first cell that holds a marked value."""
+        cells = self.codes.T.ravel()
+        return self.values[int(cells[values[cells].argmax()])].as_py()
 
     def refuse(self, values: Flags, problem: str) -> None:
         """Fail at the first cell that holds one of the marked values, if any is marked."""
@@ -152,6 +190,11 @@ class Cells:
     def fail_at(self, values: Flags, problem: str) -> NoReturn:
         raise ValueError("{}: {}, {}".format(*self.locate(values), problem))
 
+    def refuse_answers(self, values: Flags, problem: str) -> None:
+        if values.any():
+            fix = self.source.as_missing(self.first(values))
+            self.fail_at(values, f"{problem}: correct it, or {fix} if it means no answer")
+
     def note_rows(self, rows: Flags, sentence: str) -> None:
         if rows.any():
-            self.sheet.note_count(rows.sum(), self.row(rows.argmax()), sentence)
+            self.source.note_count(rows.sum(), self.row(rows.argmax()), sentence)

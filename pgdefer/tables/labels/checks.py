@@ -14,13 +14,13 @@ from scipy import sparse
 from ...core.checks import MAX_CLASSES
 from ..cells.cells import Cells, Meaning
 from ..cells.spelling import listed
-from ..layout.ballots import VoteCells
+from .ballots import VoteCells
 
 Counts = dict[Meaning, int]
 
 _NO_ANSWER = re.compile(
     r"\?+|\.|skip(ped)?|ignored?|abstain(ed)?|missing|blank|no.answer|tbd|todo|unlabell?ed|"
-    r"n\.a\.|not.applicable|#[a-z/0]+[!?]"
+    r"n[./]a|not.applicable|#[a-z/0]+[!?]"
 )
 # These are classes if the gold uses them too.
 _DOUBT = re.compile(
@@ -28,8 +28,9 @@ _DOUBT = re.compile(
     r"(i.)?(don.?t|do.not|can.?t|can.?not).(know|tell|decide|say)"
 )
 # A class that should have turned up this often stays away by chance once in a thousand times.
-_EXPECTED = 7
+EXPECTED = 7
 _PAIRS = 50
+_SHOWN = 30
 
 
 def refuse_strays(
@@ -47,7 +48,8 @@ def refuse_strays(
     doubts = {
         m: why
         for m in sorted(classes, key=lambda m: (totals[m], str(m)))
-        if (
+        if not (m in in_gold and isinstance(m, float) and gold and gold.source.from_code)
+        and (
             why := _by_name(m, totals, m in in_gold)
             or _by_counts(m, totals, in_gold, in_votes, complete)
         )
@@ -56,11 +58,12 @@ def refuse_strays(
         doubts[lonely] = "on which the workers agree no more than by chance"
     for meaning, why in doubts.items():
         cells = gold if gold is not None and meaning in in_gold else ballots.cells
-        every = ",".join(sorted(map(_shown, classes))) if len(classes) < 9 else "A,B,..."
+        every = sorted(map(_shown, classes)) if len(classes) <= _SHOWN else ["A", "B", "..."]
+        marked = cells.look_up({meaning: 0}) == 0
         cells.fail_at(
-            cells.look_up({meaning: 0}) == 0,
-            f"{why}: correct it, give --missing={_shown(meaning)!r} if it means no answer, or "
-            f"--classes={every!r} if it is a class",
+            marked,
+            f"{why}: correct it, {cells.source.as_missing(cells.first(marked))} if it means no "
+            f"answer, or give {cells.source.as_classes(every)} if it is a class",
         )
 
 
@@ -70,10 +73,9 @@ def refuse_ratings(in_gold: Counts, votes: Cells, in_votes: Counts) -> None:
     if len(in_gold) == 2 and len(others) > 1 and len(scale) > 2 and min(in_gold.values()) > 2:
         votes.fail_at(
             votes.numbers == others[-1],
-            f"but the gold has only {listed(map(_shown, in_gold))}. If the votes are ratings, give "
-            f"--ratings={scale[0]:g},{scale[-1]:g} to weigh each by its place on the scale, or "
-            "--cut with the lowest rating that means yes; if they are classes, list them all in "
-            "--classes",
+            f"but the gold has only {listed(map(_shown, in_gold))}. If the votes are ratings, "
+            f"{votes.source.as_ratings(scale[0], scale[-1])}; if they are classes, give "
+            f"{votes.source.as_classes(list(map(_shown, {**in_gold, **in_votes}))[:_SHOWN])}",
         )
 
 
@@ -86,7 +88,7 @@ def _by_name(meaning: Meaning, totals: Counts, is_gold: bool) -> str | None:
             return "which is a fraction among 0 and 1"
         apart = min((abs(meaning - other) for other in others), default=np.inf)
         in_a_run = others and np.ptp(others) == len(others) - 1
-        if not is_gold and (not others or (in_a_run and apart > max(2, len(others)))):
+        if not is_gold and (not others or (in_a_run and apart > max(3, len(others)))):
             return "which is unlike the other answers"
         return None
     if _NO_ANSWER.fullmatch(meaning) or (_DOUBT.fullmatch(meaning) and not is_gold):
@@ -113,11 +115,11 @@ def _by_counts(
     if 50 * own <= typical or (own == 1 and typical >= 8):
         return "which is very rare"
     if meaning in in_gold:
-        renamed = in_votes.keys() - in_gold.keys() and own / n_gold * n_votes >= _EXPECTED
+        renamed = in_votes.keys() - in_gold.keys() and own / n_gold * n_votes >= EXPECTED
         return "which no vote gives" if renamed else None
     covered = complete and (len(in_gold) == 2 or (len(in_gold) > 2 and min(in_gold.values()) > 2))
     # A long tail of classes that the gold shows once means that it has missed others too.
-    if covered or (n_gold and min(in_gold.values()) > 1 and own / n_votes * n_gold >= _EXPECTED):
+    if covered or (n_gold and min(in_gold.values()) > 1 and own / n_votes * n_gold >= EXPECTED):
         return "which is never a true label"
     return None
 

@@ -4,6 +4,8 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
 
 from ...core.checks import Floats, fold
 from ..cells.cells import Cells, Meaning, meanings
@@ -24,8 +26,6 @@ PAIRS: list[tuple[Meaning, Meaning]] = [
 ]
 SIDE = {meaning: side for pair in PAIRS for side, meaning in enumerate(pair)}
 
-_DECLARE = "correct it, or give it to --missing if it means no answer"
-
 
 @dataclass(frozen=True)
 class Classes:
@@ -44,7 +44,13 @@ class Classes:
 
     def named(self, cells: Cells) -> Floats:
         """The class that each distinct value names, or NaN."""
-        return cells.look_up({meaning: code for code, meaning in enumerate(self.meanings)})
+        table = {meaning: code for code, meaning in enumerate(self.meanings)}
+        if len(table) == len(self.names):
+            return cells.look_up(table)
+        # Declared classes such as a and A, or 1.1 and 1.10, are told apart by their spelling.
+        exact = pc.index_in(cells.values, pa.array(self.names)).to_numpy(zero_copy_only=False)
+        lone = {m: code for m, code in table.items() if self.meanings.count(m) == 1}
+        return np.where(np.isnan(exact), cells.look_up(lone), exact)
 
     def decode(self, cells: Cells, soft: bool = True) -> Floats:
         """Each distinct value as a class's code, or NaN if missing.
@@ -53,14 +59,14 @@ class Classes:
         """
         if answers := MISSING & set(map(fold, self.names)):
             cells = replace(cells, answers=answers)
-        fraction = (cells.numbers > 0) & (cells.numbers < 1) & soft
+        fraction = cells.fractions & soft
         if len(self.names) == 2:
             decoded = self._decode_two(cells, fraction, soft)
             expected = f"neither {quoted(self.names[0])} nor {quoted(self.names[1])}"
             expected += " nor a probability" if fraction.any() else ""
         else:
             decoded, expected = self.named(cells), f"none of the classes {listed(self.names)}"
-        cells.refuse(np.isnan(decoded) & ~cells.missing, f"which is {expected}: {_DECLARE}")
+        cells.refuse_answers(np.isnan(decoded) & ~cells.missing, f"which is {expected}")
         return decoded
 
     def from_chance_of_yes(self, cells: Cells, chance: Floats) -> Floats:
@@ -78,24 +84,25 @@ class Classes:
         if self.sides in ([0, 1], [1, 0]):
             coded = ~np.isnan(says_yes)
             if self.sides == [1, 0] and fraction.any():
-                cells.sheet.note(
+                cells.source.note(
                     f"read fractions as the chance of {quoted(self.names[0])}, the negative "
                     f"class: {cells.locate(fraction)[1]}."
                 )
         else:
             # 1 and yes stand for the positive class only where they cannot mean anything else.
-            probability = (numbers >= 0) & (numbers <= 1) & (fraction & np.isnan(named)).any()
+            probability = cells.in_unit_range & (fraction & np.isnan(named)).any()
             if any(isinstance(meaning, float) for meaning in self.meanings):
                 coded = probability & probability[~cells.missing].all()
             elif soft and np.isnan(named).all() and self.sides[0] != 1 and self.sides[1] != 0:
                 coded = ~np.isnan(says_yes)
             else:
-                coded = probability
+                coded = probability | (cells.in_unit_range & soft & cells.source.from_code)
         if (minus := coded & (numbers == -1)).any() and (other_no := (says_yes < 1) & ~minus).any():
             cells.fail_at(
                 minus,
-                f"but {cells.locate(other_no)[1]}, so -1 may be a class or no answer: give "
-                "--missing=-1 if it is no answer, or --classes=-1,0,1 if it is a class",
+                f"but {cells.locate(other_no)[1]}, so -1 may be a class or no answer: "
+                f"{cells.source.as_missing('-1')} if it is no answer, or give "
+                f"{cells.source.as_classes(['-1', '0', '1'])} if it is a class",
             )
         return np.where(
             coded, self.from_chance_of_yes(cells, np.where(coded, says_yes, np.nan)), named
@@ -110,7 +117,7 @@ class Classes:
         rated = (min(low, high) <= ratings) & (ratings <= max(low, high))
         scale = f"a rating from {low:g} to {high:g}" if ends else "a rating"
         worded = np.isnan(ratings) & ~np.isnan(named)
-        cells.refuse(~(rated | worded | cells.missing), f"which is not {scale}: {_DECLARE}")
+        cells.refuse_answers(~(rated | worded | cells.missing), f"which is not {scale}")
         if cut is None:
             chance = (ratings - low) / (high - low)
         else:

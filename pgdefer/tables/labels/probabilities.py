@@ -1,157 +1,179 @@
-"""The columns of a user's own classifier, and the class that each speaks of."""
+"""Columns of probabilities: a classifier's, or those of an expert who answers with them."""
 
-import re
-from collections.abc import Mapping
+from collections.abc import Callable, Collection, Mapping, Sequence
+from functools import cache
 
 import numpy as np
 
-from ...core.checks import Floats, fold
+from ...core.checks import MAX_CLASSES, Floats, Indices, fold
 from ..cells.cells import Cells
+from ..cells.source import Source
 from ..cells.spelling import listed, quoted
+from .ballots import Distributions
 from .classes import SIDE, Classes
-from .discovery import NEGATION
+from .column_names import alike, by_name, by_number, split_names, words
 
-_WORDS = re.compile(r"(?<![^\W_])-\d+|\d+|[^\W\d_]+")
-_PROBABILITY = {"p", "pr", "prob", "proba", "probs", "probability", "class", "label", "of"}
 _NEEDED = "but every case needs the classifier's probability"
 
 
 def read_classifier(
-    columns: list[Cells], coding: Classes, stated: Mapping[str, str], by_name: bool = True
+    columns: list[Cells], classes: Classes, stated: Mapping[str, str], in_order: bool = False
 ) -> tuple[Floats, dict[str, str]]:
     """Each case's probability of each class, and the classes of the columns that have one.
 
-    ``stated`` holds the classes of a saved model's columns. If it recorded none, ``by_name`` is
-    False: one column then speaks of the positive class, and several are in the classes' order.
+    ``stated`` holds the classes of a fitted model's columns. With ``in_order``, columns whose
+    names do not say are in the order of the classes.
     """
-    names, classes = [column.names[0] for column in columns], coding.names
-    saved = {fold(name): classes.index(c) for name, c in stated.items() if c in classes}
+    names, known = [column.names[0] for column in columns], classes.names
+    saved = {fold(name): known.index(c) for name, c in stated.items() if c in known}
     places = [saved.get(fold(name)) for name in names]
-    if None in places and (by_name or len(names) > 1):
-        places = _by_name(names, classes)
-        if not by_name and None in places:
-            places = list(range(len(names)))
+    for column in columns:
+        column.refuse(column.missing, _NEEDED)
     if len(columns) == 1:
-        probabilities, places[0] = _from_one(columns[0], coding, places[0])
+        place = by_name(names, known)[0] if places == [None] else places[0]
+        probabilities, places[0] = _from_one(columns[0], classes, place)
     else:
-        places = _completed(places, columns[0], names, classes)
-        probabilities = _from_each([columns[places.index(c)] for c in range(len(classes))])
+        if set(places) != set(range(len(known))):
+            places = [*places_of(columns[0].source, names, known, in_order)]
+        probabilities = normalised(_numbers(columns), columns)[:, np.argsort(np.array(places))]
     found = zip(names, places, strict=True)
-    return probabilities, {name: classes[place] for name, place in found if place is not None}
+    return probabilities, {name: known[place] for name, place in found if place is not None}
 
 
-def _from_one(column: Cells, coding: Classes, place: int | None) -> tuple[Floats, int | None]:
-    """The probabilities, and the class that the column speaks of, unless it names classes."""
-    n_classes, named = len(coding.names), coding.named(column)
-    column.refuse(column.missing, _NEEDED)
-    if n_classes > 2:
-        column.refuse(
-            np.isnan(named),
-            f"but with {n_classes} classes --classifier-column needs a column of probabilities for "
-            "each, as in 'p_*', or one column of predicted classes",
+def places_of(
+    source: Source, names: list[str], classes: tuple[str, ...], in_order: bool = False
+) -> list[int]:
+    """The class of each of these columns, of which every class has one."""
+    if len(names) != len(classes):
+        source.fail(
+            f"there are {len(names)} columns ({listed(names)}) for the {len(classes)} classes "
+            f"{listed(classes)}: give one for each class, and list every class, as in "
+            f"{source.as_classes(['a', 'b', 'c'])}, if the table lacks some"
         )
-    if not np.isnan(named).any() and (place is None or np.isnan(column.look_up(SIDE)).any()):
-        return np.eye(n_classes)[named.astype(int)[column.codes[0]]], None
-    if place is None:
-        second, place = coding.decode(column), int(coding.sides != [1, 0])
-    else:
-        chance = Classes(("0", "1")).decode(column)
-        second = chance if place else 1 - chance
-    return np.column_stack([1 - second, second])[column.codes[0]], place
+    places = by_name(names, classes)
+    left = sorted(set(range(len(classes))) - set(places))
+    if left and (numbered := by_number(names, classes)) is not None:
+        if not in_order:
+            source.note(
+                f"took {listed(names, 12)} as {listed((classes[c] for c in numbered), 12)}, by "
+                "their numbers; names such as p_CLASS would settle it."
+            )
+        return numbered
+    if len(left) == places.count(None) <= 1:
+        return [left[0] if place is None else place for place in places]
+    if not in_order:
+        source.fail(
+            f"the names {listed(names)} do not say which is the probability of "
+            f"{quoted(classes[left[0]])}: name each column after its class, as in p_CLASS"
+        )
+    return list(range(len(classes)))
 
 
-def _from_each(columns: list[Cells]) -> Floats:
-    table = np.column_stack([_probabilities(column)[column.codes[0]] for column in columns])
+def find_class_columns(
+    names: Sequence[str],
+    column: Callable[[str], Cells],
+    classes: Collection[str],
+    known: Collection[str] = (),
+) -> dict[str, list[str]]:
+    """The experts who have a column per class among ``names``, such as gpt in gpt_cat, gpt_dog.
+
+    ``classes`` are those seen so far, and ``known`` are a fitted model's experts.
+    """
+    found, column, familiar = dict[str, list[str]](), cache(column), set(map(fold, known))
+    free = {name for name in names if fold(name) not in familiar}
+    for members in alike([name for name in names if name in free]):
+        if len(members) <= MAX_CLASSES and free.issuperset(members):
+            expert, parts = split_names(members)
+            is_known = fold(expert) in familiar and len(members) == len(classes)
+            if is_known or _are_shares(members, column, parts, classes):
+                found[expert] = members
+                free.difference_update(members)
+    return dict(sorted(found.items(), key=lambda item: names.index(item[1][0])))
+
+
+def read_marks(columns: list[Cells]) -> Floats:
+    """(rows, columns): probabilities, or 1 for a tick and 0 for none."""
+    if any(column.fractions.any() for column in columns):
+        return _numbers(columns)
+    marks = [
+        np.where(c.missing, 0, np.nan_to_num(c.look_up(SIDE), nan=1))[c.codes[0]] for c in columns
+    ]
+    return np.column_stack(marks)
+
+
+def distributions(
+    columns: list[Cells], marks: Floats, case: Indices | None, worker: Indices | int
+) -> Distributions:
+    """The rows of `read_marks` that hold an answer."""
+    rows = np.flatnonzero(marks.any(axis=1))
+    return Distributions(
+        columns[0].source,
+        [column.names[0] for column in columns],
+        normalised(marks[rows], columns, rows),
+        rows if case is None else case[rows],
+        np.broadcast_to(worker, len(marks))[rows],
+    )
+
+
+def normalised(table: Floats, columns: list[Cells], rows: Indices | None = None) -> Floats:
     totals = table.sum(axis=1)
-    # Each may have been rounded to two decimals.
-    if (wrong := np.flatnonzero(abs(totals - 1) > min(0.01 + 0.005 * len(columns), 0.5))).size:
-        source, row = columns[0].sheet.where(columns[0].row(wrong[0]))
+    if (wrong := np.flatnonzero(~_add_up(totals, len(columns)))).size:
+        first = columns[0]
+        name, row = first.source.where(first.row(wrong[0] if rows is None else rows[wrong[0]]))
         raise ValueError(
-            f"{source}: the classifier's probabilities in row {row} add up to "
-            f"{totals[wrong[0]]:.3g}, not 1: give one column for each class"
+            f"{name}: {listed((column.names[0] for column in columns), 3)} in row {row} add up "
+            f"to {totals[wrong[0]]:.3g}, not 1: give the probability of every class"
         )
     return table / totals[:, None]
 
 
-def _probabilities(column: Cells) -> Floats:
-    column.refuse(column.missing, _NEEDED)
-    column.refuse(~((column.numbers >= 0) & (column.numbers <= 1)), "which is not a probability")
-    return column.numbers
+def _add_up(totals: Floats, n_columns: int) -> np.ndarray:
+    """Each may have been rounded to two decimals."""
+    return abs(totals - 1) <= min(0.01 + 0.005 * n_columns, 0.45)
 
 
-def _by_name(names: list[str], classes: tuple[str, ...]) -> list[int | None]:
-    """The class that each column's name holds as whole words, such as p_cat or prob2."""
-    phrases = {tuple(_words(name)): code for code, name in enumerate(classes)}
-    spans = [_spans(_words(name), phrases) for name in names]
-    if len(names) == 1:
-        return [_of_one(_words(names[0]), spans[0], len(classes))]
-    # The longest phrase wins, and then the last or else the first, as in model2_p1 or p1_model2.
-    readings = [
-        [
-            max(found, key=lambda s: (s[1] - s[0], side * s[0]))[2] if found else None
-            for found in spans
-        ]
-        for side in (1, -1)
-    ]
-    return max(readings, key=lambda places: len(set(places) - {None}))
+def _numbers(columns: list[Cells]) -> Floats:
+    for column in columns:
+        column.refuse(~(column.in_unit_range | column.missing), "which is not a probability")
+    return np.column_stack([np.nan_to_num(c.numbers)[c.codes[0]] for c in columns])
 
 
-def _words(name: str) -> list[str]:
-    spaced = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", re.sub(r"(?<=\d)\.0\b", "", name))
-    return _WORDS.findall(fold(spaced))
+def _are_shares(
+    names: list[str], column: Callable[[str], Cells], parts: list[str], classes: Collection[str]
+) -> bool:
+    """Experts may be called e_0 and e_1 too, so the cells must bear the names out."""
+    named = len(classes) > 1 and set(map(words, classes)) <= set(map(words, parts))
+    telling = named and not all(len(part) == 1 or part.isdigit() for part in parts)
+    soft = any(column(name).fractions.any() for name in names[: None if named else 3])
+    if not (soft or telling):
+        return False
+    for cells in map(column, names):
+        if not (
+            cells.in_unit_range | cells.missing | (not soft and cells.look_up(SIDE) >= 0)
+        ).all():
+            return False
+    if soft and (telling or (named and len(classes) > 2)):
+        return True
+    columns = list(map(column, names))
+    filled = np.column_stack([~c.missing[c.codes[0]] for c in columns])
+    right = _add_up(read_marks(columns).sum(axis=1), len(names)) & (filled.all(axis=1) | telling)
+    return 10 * right.sum() > 9 * filled.any(axis=1).sum()
 
 
-def _spans(words: list[str], phrases: dict[tuple[str, ...], int]) -> list[tuple[int, int, int]]:
-    ranges = ((a, b) for a in range(len(words)) for b in range(a + 1, len(words) + 1))
-    return [(a, b, phrases[phrase]) for a, b in ranges if (phrase := tuple(words[a:b])) in phrases]
-
-
-def _of_one(words: list[str], spans: list[tuple[int, int, int]], n_classes: int) -> int | None:
-    if not spans or n_classes > 2:
-        return None
-    start, end, code = max(spans, key=lambda span: span[1] - span[0])
-    if any(other != code and not start <= a < b <= end for a, b, other in spans):
-        return None  # As in spam_or_ham.
-    rest = words[:start] + words[end:]
-    if len("".join(words[start:end]).lstrip("-")) == 1 and not (rest and set(rest) <= _PROBABILITY):
-        return None  # The 0 of model_0 is no class, and nor is the p of p.
-    return 1 - code if start and re.fullmatch(NEGATION, words[start - 1]) else code
-
-
-def _completed(
-    places: list[int | None], first: Cells, names: list[str], classes: tuple[str, ...]
-) -> list[int | None]:
-    if len(names) != len(classes):
-        first.sheet.fail(
-            f"--classifier-column gives {len(names)} columns ({listed(names)}) for the "
-            f"{len(classes)} classes {listed(classes)}: give one for each class, and list them in "
-            "--classes if the table lacks some"
+def _from_one(column: Cells, classes: Classes, place: int | None) -> tuple[Floats, int | None]:
+    """The probabilities, and the class that the column speaks of, unless it names classes."""
+    n_classes, named = len(classes.names), classes.named(column)
+    if n_classes > 2:
+        column.refuse(
+            np.isnan(named),
+            f"but with {n_classes} classes {column.source.classifier_option} needs a column of "
+            "probabilities for each, as in 'p_*', or one column of predicted classes",
         )
-    if set(places) == set(range(len(classes))):
-        return places
-    numbers = [re.findall(r"\d+", name)[-1:] for name in names]
-    counted_from = [[[str(start + c)] for c in range(len(classes))] for start in (0, 1)]
-    for run in counted_from:
-        if sorted(numbers) == sorted(run):  # As predict_proba numbers the sorted classes.
-            ordered = sorted(classes, key=_sort_key)
-            found: list[int | None] = [classes.index(ordered[run.index(n)]) for n in numbers]
-            first.sheet.note(
-                f"took the classifier's numbered columns as {listed(ordered, 12)}, in that order; "
-                "names such as p_CLASS would settle it."
-            )
-            return found
-    left = set(range(len(classes))) - set(places)
-    if len(left) == places.count(None) == 1:
-        return [min(left) if place is None else place for place in places]
-    first.sheet.fail(
-        f"the names {listed(names)} do not say which is the probability of "
-        f"{quoted(classes[min(left)])}: "
-        "name each column after its class, as in p_CLASS"
-    )
-
-
-def _sort_key(name: str) -> tuple[bool, float | str]:
-    try:
-        return False, float(name)
-    except ValueError:
-        return True, name
+    if not np.isnan(named).any() and (place is None or np.isnan(column.look_up(SIDE)).any()):
+        return np.eye(n_classes)[named.astype(int)[column.codes[0]]], None
+    if place is None:
+        second, place = classes.decode(column), int(classes.sides != [1, 0])
+    else:
+        chance = Classes(("0", "1")).decode(column)
+        second = chance if place else 1 - chance
+    return np.column_stack([1 - second, second])[column.codes[0]], place

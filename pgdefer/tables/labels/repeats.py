@@ -1,73 +1,13 @@
-"""From decoded cells to one vote for each case and expert."""
+"""One vote for a (task, worker) pair that has several."""
 
 import numpy as np
-import pandas as pd
-import pyarrow as pa
 
 from ...core.checks import Floats, Indices
-from ...core.votes import Votes
+from ..cells.source import Source
 from ..cells.spelling import counted
-from ..layout.ballots import VoteCells
-from ..layout.sheet import Sheet
 
 
-def tally(
-    ballots: VoteCells, said: Floats, ids: pa.StringArray, n_classes: int
-) -> tuple[Votes, list[str]]:
-    """The votes, and the names of the unknown workers, whose columns follow the experts'.
-
-    ``said`` is the vote that each distinct value stands for. No result depends on the rows' order.
-    """
-    cells, case, worker = ballots.cells, ballots.case, ballots.worker
-    if case is None:
-        return Votes.from_matrix(said[cells.codes.T], n_classes=n_classes), []
-    cast = ~np.isnan(said)
-    if not (said[cast] % 1).any():
-        said = np.where(cast, said, 0).astype(np.int16)
-    if worker is None:
-        worker, row = np.nonzero(cast[cells.codes])
-        case, vote = case[row], said[cells.codes[worker, row]]
-    else:
-        vote = said[cells.codes[0]]
-        if not cast.all():
-            rows = cast[cells.codes[0]]
-            cells.note_rows(~rows, "skipped {} with no vote")
-            case, worker, vote = case[rows], worker[rows], vote[rows]
-    width, anonymous = len(ballots.experts), []
-    if worker.min(initial=0) < 0:
-        unknown = worker < 0
-        seats = _seats(case[unknown], vote[unknown], ids)
-        anonymous = [f"(unknown {seat + 1})" for seat in range(seats.max() + 1)]
-        worker = worker.copy()
-        worker[unknown] = width + seats
-        cells.sheet.note(
-            f"counted {counted(seats.size, 'vote')} with no worker as unknown workers'"
-            + ("." if width else "; --worker names the column of workers.")
-        )
-    shape = len(ids), width + len(anonymous)
-    cell = np.multiply(case, shape[1], dtype=np.intp)
-    cell += worker
-    if (cell[1:] <= cell[:-1]).any():
-        cell, vote = _merged(cells.sheet, *_sorted(cell, vote), n_classes)
-        case, worker = np.divmod(cell, shape[1], out=(np.empty_like(cell), cell))
-    return Votes.from_triples(case, worker, vote, shape, n_classes=n_classes), anonymous
-
-
-def _seats(case: Indices, vote: np.ndarray, ids: pa.StringArray) -> Indices:
-    """A different number, from 0 up, for each vote on a case.
-
-    The sorted votes are rotated by a hash of the id, or the first seat would lean to low classes.
-    """
-    order = np.lexsort((vote, case))
-    tasks, starts, sizes = np.unique(case[order], return_index=True, return_counts=True)
-    turns = pd.util.hash_array(ids.take(tasks).to_numpy(zero_copy_only=False)) >> np.uint64(33)
-    seats = np.empty_like(case)
-    shifts = np.repeat(turns.astype(np.intp) - starts, sizes)
-    seats[order] = (np.arange(case.size) + shifts) % np.repeat(sizes, sizes)
-    return seats
-
-
-def _sorted(cell: Indices, vote: np.ndarray) -> tuple[Indices, np.ndarray]:
+def sorted_votes(cell: Indices, vote: np.ndarray) -> tuple[Indices, np.ndarray]:
     """By cell and then by vote."""
     bits = int(vote.max()).bit_length()
     if vote.dtype.kind == "f" or int(cell.max()) >> (62 - bits):
@@ -81,8 +21,8 @@ def _sorted(cell: Indices, vote: np.ndarray) -> tuple[Indices, np.ndarray]:
     return cell, vote
 
 
-def _merged(
-    sheet: Sheet, cell: Indices, vote: np.ndarray, n_classes: int
+def merged(
+    source: Source, cell: Indices, vote: np.ndarray, n_classes: int
 ) -> tuple[Indices, Floats]:
     """A repeated pair gets its mean, or with more classes its commonest answer, if it has one."""
     again = np.flatnonzero(cell[1:] == cell[:-1]) + 1
@@ -103,7 +43,7 @@ def _merged(
         tied = np.add.reduceat(lengths == most, firsts, dtype=np.intp) > 1
         merged = np.where(tied, np.nan, np.add.reduceat((lengths == most) * answers[runs], firsts))
         outcome = f"the commonest, and the {tied.sum():,} with a tie got no vote"
-    sheet.note(
+    source.note(
         f"merged {counted(starts.size, 'repeated (task, worker) pair')} into one vote each; the "
         f"{split.sum():,} whose answers differ got {outcome}."
     )

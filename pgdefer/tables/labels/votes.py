@@ -4,31 +4,27 @@ import numpy as np
 import pyarrow as pa
 
 from ...core.checks import Floats
-from ...core.votes import Votes
 from ..cells.cells import Cells
 from ..cells.spelling import listed
-from ..layout.ballots import VoteCells
 from ..options import Options
+from .ballots import VoteCells
 from .classes import Classes
-from .repeats import tally
+from .tally import Tally, tally
 
 
-def read_votes(
-    ballots: VoteCells, coding: Classes, ids: pa.StringArray, options: Options
-) -> tuple[Votes, list[str]]:
-    """The votes, and the names of the unknown workers, whose columns follow the experts'."""
+def read_votes(ballots: VoteCells, coding: Classes, ids: pa.Array, options: Options) -> Tally:
     cells = ballots.cells
     if options.ratings is None and options.cut is None:
         said = coding.decode(cells)
         _check_no(cells, coding, options)
     else:
         said = decode_ratings(cells, coding, options)
-    return tally(ballots, said, ids, len(coding.names))
+    return tally(ballots, said, ids, coding)
 
 
 def decode_ratings(cells: Cells, coding: Classes, options: Options) -> Floats:
     if len(coding.names) > 2:
-        cells.sheet.fail(f"--ratings and --cut are for two classes, not {listed(coding.names)}")
+        cells.source.fail(f"--ratings and --cut are for two classes, not {listed(coding.names)}")
     ends = None if options.ratings is None else (options.ratings[0], options.ratings[1])
     return coding.decode_ratings(cells, ends, options.cut)
 
@@ -43,7 +39,9 @@ def _check_no(cells: Cells, coding: Classes, options: Options) -> None:
         return
     if options.need_labels:
         if -1 in cells.numbers and -1 not in coding.meanings:
-            cells.sheet.note("read -1 as a vote for no; --missing=-1 reads it as no answer.")
+            cells.source.note(
+                f"read -1 as a vote for no; {cells.source.as_missing('-1')} if it is no answer."
+            )
         return
     minus_one = options.minus_one
     if minus_one is None:  # The model does not say, but its classes may.
@@ -53,6 +51,6 @@ def _check_no(cells: Cells, coding: Classes, options: Options) -> None:
     used, other = (-1, 0) if minus_one else (0, -1)
     cells.refuse(
         (cells.numbers == other) & ~(np.abs(cells.numbers - 0.5) < 0.5).any(),
-        f"which the model's own table did not use: give --missing={other} if it means no answer, "
-        f"or write no as {used}",
+        f"which the model's own table did not use: {cells.source.as_missing(str(other))} if it "
+        f"means no answer, or write no as {used}",
     )

@@ -1,7 +1,8 @@
-"""The cells that hold votes, with the case and the expert of each."""
+"""Finding the cells that hold votes, and the worker of each."""
 
 import os
-from dataclasses import dataclass, replace
+from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -11,55 +12,69 @@ import pyarrow.compute as pc
 from ...core.checks import Indices
 from ..cells.cells import Cells
 from ..cells.spelling import RESHAPE, find_names, listed, matching, quoted
+from ..labels.ballots import VoteCells
+from ..labels.probabilities import distributions, find_class_columns, read_marks
 from ..options import Options, as_list
 from .columns import read_workers, respell
+from .diagnostics import refuse_items
 from .form import Layout
 from .joins import CaseRows
 from .sheet import Sheet
 
 
-@dataclass(frozen=True, eq=False)
-class VoteCells:
-    """``case`` is None if row r is case r, and ``worker`` is None if column c is expert c.
-
-    A worker of -1 is unknown.
-    """
-
-    cells: Cells
-    case: Indices | None
-    worker: Indices | None
-    experts: list[str]
-
-    def keep(self, rows: np.ndarray) -> "VoteCells":
-        if rows.all():
-            return self
-        kept = np.flatnonzero(rows)
-        case, worker = (
-            None if index is None else index[kept] for index in (self.case, self.worker)
-        )
-        if worker is None:
-            return VoteCells(self.cells.take(kept), case, None, self.experts)
-        stays = np.bincount(worker + 1, minlength=len(self.experts) + 1)[1:] > 0
-        experts = [name for name, flag in zip(self.experts, stays, strict=True) if flag]
-        return VoteCells(
-            self.cells.take(kept), case, np.append(stays.cumsum() - 1, -1)[worker], experts
-        )
-
-
 def read_ballots(
-    source: CaseRows, layout: Layout, columns: list[str], options: Options
+    source: CaseRows, layout: Layout, columns: list[str], options: Options, classes: Sequence[str]
 ) -> VoteCells:
-    """``columns`` are the experts' columns, if the table has a row per case."""
-    sheet = source.sheet
+    """``columns`` are the experts', if a row is a case. ``classes`` are those known so far."""
     if layout.vote is None:
-        ballots = VoteCells(
-            sheet.select(columns), source.case, None, respell(columns, options.known)
-        )
-    else:
-        worker, experts = _workers(sheet, layout, options.known)
-        ballots = VoteCells(sheet.select([layout.vote]), source.case, worker, experts)
-        if patterns := as_list(options.experts):
-            ballots = _choose_workers(ballots, worker, patterns)
+        return _of_columns(source, columns, options, classes)
+    sheet = source.sheet
+    worker, experts = _workers(sheet, layout, options.known)
+    cells = sheet.select([layout.vote])
+    if len(layout.by_class) == 1:  # A probability, where there is one, in place of the label.
+        cells = sheet.select([layout.vote, *layout.by_class]).last_filled()
+    ballots = VoteCells(cells, source.case, worker, experts)
+    if patterns := as_list(options.experts):
+        ballots = _choose_workers(ballots, worker, patterns)
+    ballots = _cleaned(ballots, options)
+    if len(layout.by_class) < 2:
+        return ballots
+    parts = [_beside(ballots.cells, sheet, name, options) for name in layout.by_class]
+    marks = read_marks(parts)
+    if (marks == 1).sum(axis=1).max(initial=0) > 1:
+        refuse_items(sheet, list(layout.by_class))
+    found = distributions(parts, marks, ballots.case, np.asarray(ballots.worker))
+    return replace(ballots, distributions=[found])
+
+
+def _of_columns(
+    source: CaseRows, columns: list[str], options: Options, classes: Sequence[str]
+) -> VoteCells:
+    sheet = source.sheet
+    by_class = find_class_columns(columns, lambda n: sheet.select([n]), classes, options.known)
+    taken = {name for names in by_class.values() for name in names}
+    plain = [name for name in columns if name not in taken]
+    experts = respell(plain, options.known)
+    experts += [name for name in respell(list(by_class), options.known) if name not in experts]
+    ballots = _cleaned(VoteCells(sheet.select(plain), source.case, None, experts), options)
+    found = []
+    for expert, names in zip(
+        respell(list(by_class), options.known), by_class.values(), strict=True
+    ):
+        parts = [_beside(ballots.cells, sheet, name, options) for name in names]
+        found.append(distributions(parts, read_marks(parts), ballots.case, experts.index(expert)))
+    return replace(ballots, distributions=found)
+
+
+def _beside(cells: Cells, sheet: Sheet, name: str, options: Options) -> Cells:
+    """Another column, in the same rows."""
+    column = sheet.select([name])
+    return (column if cells.rows is None else column.take(cells.rows)).without(
+        as_list(options.missing)
+    )
+
+
+def _cleaned(ballots: VoteCells, options: Options) -> VoteCells:
     lists = pc.match_substring_regex(ballots.cells.written, r"^\[.*,.*\]$|^\{.*:.*\}$")
     ballots.cells.refuse(
         lists.to_numpy(zero_copy_only=False),
@@ -118,7 +133,7 @@ def _choose_workers(ballots: VoteCells, worker: Indices, patterns: list[str]) ->
     wanted: list[str] = []
     for pattern in patterns:
         if not (found := matching(pattern, ballots.experts)):
-            ballots.cells.sheet.fail(
+            ballots.cells.source.fail(
                 f"--experts {quoted(pattern)} matches none of the workers "
                 f"{listed(ballots.experts)}: give a name, or a pattern with * in quotes"
             )

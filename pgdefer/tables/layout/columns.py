@@ -4,14 +4,17 @@ from collections.abc import Sequence
 
 import numpy as np
 import pandas as pd
+import pyarrow.compute as pc
 
 from ...core.checks import Floats, Indices, fold
 from ..cells.cells import Cells
-from ..cells.numbers import read_numbers
+from ..cells.numbers import parse
 from ..cells.spelling import counted, find_names, key, quoted, whole
 from ..options import Options
 
 NO_GROUP = "(blank)"
+
+_MARKS = {"point": ".", "comma": ","}
 
 
 def read_workers(column: Cells, known: Sequence[str]) -> tuple[Indices, list[str]]:
@@ -31,7 +34,7 @@ def read_groups(columns: list[Cells]) -> np.ndarray:
     groups = None
     for column in columns:
         if blank := column.counts[column.blank].sum():
-            column.sheet.note(
+            column.source.note(
                 f"put {counted(blank, 'case')} with no {quoted(column.names[0])} in the group "
                 f"{NO_GROUP}."
             )
@@ -53,7 +56,7 @@ def read_weights(column: Cells, options: Options) -> Floats:
     numbers = read_numbers(column, options.decimal)
     column.refuse(~(numbers >= 0), "but each case's weight must be a number from 0 up")
     if not numbers.any():
-        column.sheet.fail(f"every weight in column {quoted(column.names[0])} is 0")
+        column.source.fail(f"every weight in column {quoted(column.names[0])} is 0")
     return numbers[column.codes[0]]
 
 
@@ -80,10 +83,37 @@ def read_feature(column: Cells, as_text: bool, options: Options) -> Floats | pd.
                 f"--categorical {name} if the numbers are codes",
             )
         if numeric.any():
-            column.sheet.note(f"read {name} as categories, though {column.locate(numeric)[1]}.")
+            column.source.note(f"read {name} as categories, though {column.locate(numeric)[1]}.")
     categories = np.array(list(map(key, column.texts)), object)
     categories[column.missing] = None
     return pd.Categorical(categories)[codes]
+
+
+def read_numbers(column: Cells, decimal: str | None, usual: str | None = None) -> Floats:
+    """Each distinct value as a number, or NaN.
+
+    The decimal mark is ``decimal``, else the one that reads more cells, else the ``usual`` one.
+    """
+    bare = pc.replace_substring_regex(column.written, r"[\s\pZ]*[$€£][\s\pZ]*", "")
+    signed = pc.replace_substring_regex(bare, r"^\((.*)\)$|^(.*\d)-$", r"-\1\2")  # Accounting.
+    by_mark = {name: parse(signed, mark, grouped=True) for name, mark in _MARKS.items()}
+    point, comma = by_mark.values()
+    if decimal is not None:
+        column.refuse(
+            np.isnan(by_mark[decimal]) & ~(np.isnan(point) & np.isnan(comma)) & ~column.missing,
+            f"which is not a number with a decimal {decimal}: correct it, or change --decimal",
+        )
+    elif lead := np.isnan(comma).sum() - np.isnan(point).sum():
+        decimal = "point" if lead > 0 else "comma"
+    elif (decimal := usual) is None:
+        # 1,234 is in doubt anywhere; 1.234 only among semicolons, the sign of decimal commas.
+        column.refuse(
+            (abs(point) > abs(comma)) | column.source.has_semicolons & (abs(point) < abs(comma)),
+            "whose mark may be for decimals or thousands: give --decimal point or --decimal comma",
+        )
+    numbers = np.where(np.isnan(column.stored), by_mark[decimal or "point"], column.stored)
+    column.refuse(np.isinf(numbers), "which is too large: correct it or leave it blank")
+    return np.where(column.missing, np.nan, numbers)
 
 
 def _merge(column: Cells, keys: Sequence[object], spelled: list[str]) -> tuple[Indices, list[str]]:
@@ -93,7 +123,7 @@ def _merge(column: Cells, keys: Sequence[object], spelled: list[str]) -> tuple[I
     if others := [
         (text, names[at]) for text, at in zip(spelled, merged, strict=True) if text != names[at]
     ]:
-        column.sheet.note(
+        column.source.note(
             f"merged {counted(len(others), 'spelling')} in column {quoted(column.names[0])} "
             f"(first: {quoted(others[0][0])} into {quoted(others[0][1])})."
         )

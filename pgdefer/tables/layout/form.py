@@ -2,11 +2,13 @@
 
 from dataclasses import dataclass
 
-from ..cells.spelling import RESHAPE, listed, quoted
-from ..options import Options
-from .diagnostics import PER_VOTE, how_to_read, numbered_alike, refuse_items
+from ..cells.spelling import RESHAPE, listed, matching, quoted
+from ..labels.column_names import alike
+from ..options import Options, as_list
+from .diagnostics import PER_VOTE, how_to_read, numbered_alike
 from .sheet import Sheet
 
+NO_ANSWER = "(no answer)"  # Stands for the column of votes where there is none.
 ROUTED = ("task", "worker", "value")  # The columns that route writes.
 
 
@@ -17,6 +19,7 @@ class Layout:
     task: str | None
     worker: str | None = None
     vote: str | None = None
+    by_class: tuple[str, ...] = ()  # Columns of probabilities or ticks, in a row per vote.
 
 
 def find_layout(sheet: Sheet, options: Options, questions: bool = False) -> Layout:
@@ -24,8 +27,6 @@ def find_layout(sheet: Sheet, options: Options, questions: bool = False) -> Layo
 
     A table of ``questions`` need not have its column of answers yet.
     """
-    if options.vote and not sheet.find(options.vote) and "*" in options.vote:
-        refuse_items(sheet, sheet.match([options.vote], "--vote"))
     from_route = all(map(sheet.find, ROUTED))
     fixed, usual = sheet.grids[0].roles, {} if from_route else options.usual
 
@@ -33,7 +34,10 @@ def find_layout(sheet: Sheet, options: Options, questions: bool = False) -> Layo
         return sheet.find(fixed.get(role), usual.get(role), *customary)
 
     worker = _named(sheet, options.worker, "--worker") or find("worker", "worker")
-    vote = _named(sheet, options.vote, "--vote") or find("vote", "vote", "label")
+    vote, by_class = _vote_columns(sheet, options)
+    if not options.vote:
+        vote, by_class = find("vote", "vote", "label"), _usual_by_class(sheet, options)
+    vote = vote or (NO_ANSWER if by_class else None)
     # --id may name a column of the truth alone, if the votes have a usual name for theirs.
     task = sheet.find(options.id_column)
     if (
@@ -64,13 +68,37 @@ def find_layout(sheet: Sheet, options: Options, questions: bool = False) -> Layo
         sheet.lacks(f"there is no column {quoted(lacking)} among", how_to_read(sheet))
     if len({task, worker, vote}) < 3:
         sheet.fail(f"{PER_VOTE} must be three different columns")
-    if others := numbered_alike(sheet, vote):
+    if not by_class and (others := numbered_alike(sheet, vote)):
         sheet.note(f"read only {quoted(vote)}; if {listed(others, 3)} hold more items, {RESHAPE}.")
     sheet.require(task, "every file needs it")
     for file in (Sheet([page], sheet.notes) for page in sheet.pages):
-        if not file.find(vote) and not _is_unanswered(file):
+        if not file.find(vote, *by_class) and not _is_unanswered(file):
             file.require(vote, "every file with answers needs it")
-    return Layout(task, worker, vote)
+    return Layout(task, worker, vote, tuple(by_class))
+
+
+def _vote_columns(sheet: Sheet, options: Options) -> tuple[str | None, list[str]]:
+    """Of the columns that --vote names, the one of answers, and those of probabilities."""
+    wanted = as_list(options.vote)
+    for name in wanted:
+        if not matching(name, sheet.names):
+            _named(sheet, name, "--vote")
+    names = sheet.match(wanted, "--vote")
+    if len(names) < 2:
+        return next(iter(names), None), []
+    sets = (members for members in alike(names) if len(members) >= len(names) - 1)
+    plain = set(names) - set(next(sets, names)) or {sheet.find("vote", "label")} & set(names)
+    return next(iter(plain), None), [name for name in names if name not in plain]
+
+
+def _usual_by_class(sheet: Sheet, options: Options) -> list[str]:
+    """The model's own columns of probabilities, or else p_CLASS if not its classifier's."""
+    own = [f"p_{name}" for name in options.classes or () if not options.need_labels]
+    classifier = [n for name in as_list(options.classifier_column) for n in matching(name, own)]
+    for names in options.by_class, [] if classifier else own:
+        if names and all(found := list(map(sheet.find, names))):
+            return list(map(str, found))
+    return []
 
 
 def _is_unanswered(sheet: Sheet) -> bool:

@@ -129,7 +129,7 @@ def find_cases(
             truth.note_rows(pd.Index(rows).duplicated(), "skipped {} repeating a task")
         elif (np.diff(rows) > 0).all():
             rows = None
-    why = f"missing from {truth.source}"
+    why = f"missing from {truth.name}"
     keep_others = options.need_labels and not needs_truth
     case, others = match_tasks(read_tasks(ballots, task), ids, None if keep_others else why)
     if len(others):
@@ -151,7 +151,7 @@ def match_tasks(
     places = find_names(tasks.values, ids)
     strange = places < 0
     if strange.size and strange.all():
-        tasks.sheet.fail(
+        tasks.source.fail(
             f"its tasks ({listed(tasks.texts, 3)}) are none of the cases "
             f"({listed(ids.to_pylist(), 3)}): use the same ids in both tables"
         )
@@ -164,7 +164,7 @@ def match_tasks(
     if why is None:
         places[strange] = len(ids) + np.arange(len(others))
     elif len(others):
-        tasks.sheet.note(
+        tasks.source.note(
             f"set aside {counted(len(others), 'task')} {why}, in "
             f"{counted(tasks.counts[strange].sum(), 'row')} (first: {quoted(others[0].as_py())})."
         )

@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field
 
 from ..cells.spelling import counted, find_names, listed, matching, quoted
+from ..labels.column_names import alike, split_names
 from ..options import Options, as_list
 from .diagnostics import how_to_read, refuse_votes_as_cases
 from .form import Layout
@@ -56,7 +57,9 @@ def find_roles(ballots: Sheet, layout: Layout, truth: Sheet | None, options: Opt
             else:
                 sheet = next((s for s in sheets if s.find(name)), sheets[0])
                 found = [sheet.find(name) or sheet.require(name, _fix(option, layout, truth))]
-            if sheet is ballots and (own := {layout.vote, layout.worker} & set(found)):
+            if sheet is ballots and (
+                own := {layout.vote, layout.worker, *layout.by_class} & set(found)
+            ):
                 sheet.fail(
                     f"{option} takes in {listed(map(str, own))}, which tells of a vote, not of "
                     "its case"
@@ -87,6 +90,10 @@ def expert_columns(sheet: Sheet, layout: Layout, roles: Roles, options: Options)
     taken = {name for names in roles.columns.values() for name in names}
     free = [name for name in sheet.names if name not in taken]
     is_known = dict(zip(free, find_names(free, options.known) >= 0, strict=True))
+    for members in alike([name for name in free if not is_known[name]]):
+        is_whole = len(members) == len(options.classes or ())
+        if is_whole and find_names([split_names(members)[0]], options.known)[0] >= 0:
+            is_known |= dict.fromkeys(members, True)
     if others := [name for name in free if not is_known[name]]:
         sheet.note(
             f"ignored {counted(len(others), 'column')} not needed here ({listed(others)}); "

@@ -12,13 +12,14 @@ from typing import NoReturn
 import numpy as np
 import pyarrow as pa
 
-from ...core.checks import Flags, Indices, fold
+from ...core.checks import Indices, fold
 from ...core.files import FilePath
 from ...kernels.threads import thread_count
 from ..cells.cells import Cells
 from ..cells.distinct import COMPILED_FROM
 from ..cells.encoding import Encoded, blank, encode, holds_lists, unite
 from ..cells.numbers import parse
+from ..cells.source import Source
 from ..cells.spelling import MISSING, RESHAPE, counted, listed, matching, quoted
 from ..formats import Grid, Hints, read_grid
 
@@ -84,7 +85,7 @@ class Page:
 
 
 @dataclass(frozen=True, eq=False)
-class Sheet:
+class Sheet(Source):
     """Its rows are the kept rows of each page in turn. A column that a page lacks is blank."""
 
     pages: list[Page]
@@ -94,13 +95,17 @@ class Sheet:
         return sum(map(len, self.pages))
 
     @property
-    def source(self) -> str:
+    def name(self) -> str:
         more = len(self.pages) - 1
         return self.pages[0].source + (f" and {counted(more, 'more file')}" if more else "")
 
     @property
     def grids(self) -> list[Grid]:
         return [page.grid for page in self.pages]
+
+    @property
+    def has_semicolons(self) -> bool:
+        return any(grid.delimiter == ";" for grid in self.grids)
 
     @cached_property
     def _spellings(self) -> dict[str, str]:
@@ -180,28 +185,11 @@ class Sheet:
         return np.arange(len(page)) if page.kept is None else page.kept
 
     def where(self, row: int | np.integer) -> tuple[str, int]:
-        """A row's file, and its number as a spreadsheet shows it."""
         for page in self.pages:
             if row < len(page):
                 break
             row -= len(page)
         return page.source, int(page.grid.header_row + 1 + self._kept(page)[row])
-
-    def note(self, sentence: str) -> None:
-        self.notes.append(f"{self.source}: {sentence}")
-
-    def note_count(self, count: int | np.integer, first: int | np.integer, sentence: str) -> None:
-        """Note the sentence with a number of rows in place of ``{}``, and where the first is."""
-        source, number = self.where(first)
-        place = f"row {number}" + (f" of {source}" if len(self.pages) > 1 else "")
-        self.note(f"{sentence.replace('{}', counted(count, 'row'), 1)} (first: {place}).")
-
-    def note_rows(self, rows: Flags, sentence: str) -> None:
-        if rows.any():
-            self.note_count(rows.sum(), rows.argmax(), sentence)
-
-    def fail(self, problem: str) -> NoReturn:
-        raise ValueError(f"{self.source}: {problem}")
 
 
 def read_sheet(

@@ -16,9 +16,8 @@ def add_routing_options(parser: ArgumentParser) -> None:
     add(
         "--rounds",
         type=int,
-        default=1,
         metavar="N",
-        help="the rounds of questions to go, so that dear ones wait for cheap answers (default: 1)",
+        help="the rounds of questions to go, so that dear ones wait for cheap answers",
     )
     add(
         "--price",

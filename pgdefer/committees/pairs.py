@@ -1,6 +1,7 @@
 """Sets of (case, expert) pairs: who can be asked, and who is."""
 
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -68,7 +69,7 @@ class Committee:
         object.__setattr__(self, "case", case)
         object.__setattr__(self, "expert", expert)
 
-    @property
+    @cached_property
     def sizes(self) -> Indices:
         """The number of experts for each case."""
         return np.bincount(self.case, minlength=self.shape[0])
@@ -78,7 +79,7 @@ class Committee:
         """The number of cases for each expert."""
         return np.bincount(self.expert, minlength=self.shape[1])
 
-    @property
+    @cached_property
     def starts(self) -> Indices:
         """Where each case's pairs begin, and then where the last ends."""
         return np.concatenate([[0], np.cumsum(self.sizes)])

@@ -201,7 +201,7 @@ class DeferralClassifier(ClassifierMixin, BaseEstimator):
         *,
         total: int | None = None,
         spend: float | None = None,
-        rounds: int = 1,
+        rounds: int | None = None,
         answers: Any = None,
         budget: int | None = None,
         price: float | None = None,
@@ -221,7 +221,7 @@ class DeferralClassifier(ClassifierMixin, BaseEstimator):
             A DataFrame of booleans is matched by index and columns. By default everyone is.
         total, spend : number, optional
             The most questions that this call may ask, and the most that they may cost.
-        rounds : int
+        rounds : int, optional
             The rounds to go, this one included. A question then waits for the cheaper answers that
             may spare it, and part of ``total`` and ``spend`` is kept for the later rounds.
         answers : columns of votes, optional

@@ -75,7 +75,8 @@ def evaluate(
 ) -> Result:
     """docs/report.md lists the keys. ``trade_off`` adds a range of bounds, if there can be one."""
     deployment, names = deployment or Deployment(), list(map(str, classes))
-    checks.check_limit(checks.as_count(deployment.limits.rounds, "rounds", 1), 100, "rounds")
+    rounds = 1 if deployment.limits.rounds is None else deployment.limits.rounds
+    checks.check_limit(checks.as_count(rounds, "rounds", 1), 100, "rounds")
     groups, group_names = (None, []) if cases.groups is None else encode(cases.groups, len(cases))
     group_names, n_gold = (
         list(map(str, group_names)),
@@ -104,7 +105,7 @@ def evaluate(
         else dict(zip(group_names, np.bincount(groups).tolist(), strict=True)),
         "folds": n_folds,
         "repeats": n_repeats,
-        "rounds": deployment.limits.rounds,
+        "rounds": rounds,
         "questions_per_case": pooled.questions[OURS],
         "max_gap": {},
         "use_group": settings.use_group,

@@ -33,7 +33,7 @@ class Limits:
 
     total: int | None = None
     spend: float | None = None
-    rounds: int = 1
+    rounds: int | None = None
     budget: int | None = None
     price: float | None = None
     trials: int = 0

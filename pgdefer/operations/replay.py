@@ -26,7 +26,7 @@ class Deployment:
     def is_limited(self) -> bool:
         """If not, every vote is taken to be in hand."""
         given = self.capacity, self.costs, self.available
-        return replace(self.limits, rounds=1) != Limits() or any(a is not None for a in given)
+        return replace(self.limits, rounds=None) != Limits() or any(a is not None for a in given)
 
     def part(self, rows: Indices, start: float, stop: float) -> "Deployment":
         """For cases that lie between these shares of the table. The parts add up to the whole."""
@@ -66,7 +66,7 @@ def replay(
         asked = Committee(*np.divmod(np.union1d(cells, flags), max(shape[1], 1)), shape)
         return replace(cases, votes=asked.restrict(cases.votes))
 
-    while limits.rounds and limits.total != 0:
+    while limits.rounds != 0 and limits.total != 0:
         staff = Staff(experts=cases.experts, available=available, capacity=capacity, costs=costs)
         plan = route(model, answered(), staff, limits)
         asked = plan.committee
@@ -76,7 +76,7 @@ def replay(
         capacity = None if capacity is None else capacity - asked.load[: shape[1]]
         total = limits.total and limits.total - asked.case.size
         spend = limits.spend and max(limits.spend - plan.bill, 0.0)
-        limits = replace(limits, total=total, spend=spend, rounds=limits.rounds - 1)
+        limits = replace(limits, total=total, spend=spend, rounds=(limits.rounds or 1) - 1)
     return answered()
 
 

@@ -17,8 +17,8 @@ from ...kernels.threads import interruptible
 
 _SAMPLE_ONE_IN = 6
 _SAMPLE_FROM = 30  # cases per expert
-_GROPE_FROM = 2000  # questions
-_GROPING_STEPS = 100
+_WARM_START_FROM = 2000  # questions
+_WARM_START_STEPS = 100
 _LEAST_BLOCK = 8
 
 
@@ -28,11 +28,13 @@ class Allocation:
 
     ``prices`` has the worth of one more question from each expert, and last of one more in the
     total. ``unplaced`` counts the questions that had to be asked but exceed the capacities.
+    ``rate`` is the worth of one more unit of money, where that is limited.
     """
 
     held: Flags
     prices: Floats
     unplaced: int = 0
+    rate: float = 0.0
 
 
 def allocate(offers: Offers, toll: Floats, limits: Floats) -> Allocation:
@@ -42,8 +44,8 @@ def allocate(offers: Offers, toll: Floats, limits: Floats) -> Allocation:
     if (load > limit).any():
         if offers.most.size > _SAMPLE_FROM * toll.size and toll.size**3 < 10 * offers.worth.size:
             prices = allocate(_sample(offers), toll, np.ceil(limits / _SAMPLE_ONE_IN)).prices
-        elif load[-1] > _GROPE_FROM:
-            prices = _grope(offers, toll, limit)
+        elif load[-1] > _WARM_START_FROM:
+            prices = _dual_warm_start(offers, toll, limit)
         taken, load, prices = _demand_within_total(offers, toll, limit, prices)
     held = np.zeros(offers.worth.size, bool)
     held[taken] = True
@@ -73,9 +75,10 @@ def _demand_within_total(
     return taken, load, np.append(prices[:-1], threshold)
 
 
-def _grope(offers: Offers, toll: Floats, limit: Indices) -> Floats:
+def _dual_warm_start(offers: Offers, toll: Floats, limit: Indices) -> Floats:
     """Prices at which loads are near capacities, where experts have too few cases to sample.
 
+    This is subgradient descent on the dual, and spares the shortest paths most of their work.
     A price rises while its expert is overloaded and falls while they are idle, by a step that
     shrinks when it turns. Cases that all rank the experts alike would stampede from one to the
     next, so each sees only a few experts at first, and then twice as many at a time, and through
@@ -88,7 +91,7 @@ def _grope(offers: Offers, toll: Floats, limit: Indices) -> Floats:
         visible = narrowed(offers, cases, np.flatnonzero(lots <= 4 * 2**level))
         step, last = np.full(limit.size, 0.1 * _scale(offers) / 2.5**level), np.zeros(limit.size)
         blur = 3 * step[0] * rng.standard_normal(visible.worth.size)
-        for _ in range(_GROPING_STEPS):
+        for _ in range(_WARM_START_STEPS):
             blur *= 0.93
             blurred = visible._replace(worth=visible.worth + blur)
             _, load, prices = _demand_within_total(blurred, toll, limit, prices)
@@ -112,6 +115,14 @@ def charges(toll: Floats, prices: Floats) -> Floats:
 def cases_of(offers: Offers, positions: Indices) -> Indices:
     """The case of each of these pairs."""
     return np.searchsorted(offers.starts, positions, side="right") - 1
+
+
+def questions_of(offers: Offers, held: Flags) -> tuple[Indices, Indices, Floats]:
+    """The case, expert and discounted worth of each pair that is held."""
+    positions = np.flatnonzero(held)
+    case = cases_of(offers, positions)
+    worth = offers.worth[positions] * offers.discount[offers.starts[case] + ranks_of(case)]
+    return case, offers.expert[positions].astype(np.intp), worth
 
 
 def ranks_of(cases: Indices) -> Indices:

@@ -1,4 +1,4 @@
-"""Experts who nearly copy each other are one voice, so a case hears only one of their family."""
+"""A family's first member counts in full, so where members are scarce they share that place."""
 
 from collections.abc import Iterator
 
@@ -13,19 +13,20 @@ from .candidates import Candidates
 
 
 def deputies(candidates: Candidates, capacity: Floats) -> Committee:
-    """The member who stands for each family on each case, for the most worth within capacity."""
+    """Who comes first in each family on each case, for the most worth within capacity."""
     n_experts, has_kin, cases = capacity.size, candidates.has_kin, list[Indices]()
+    family = candidates.beliefs.dependence.family
 
     def blocks() -> Iterator[Offers]:
         """Each (case, family) becomes a case that can take one question."""
         cases.clear()
-        for first, pairs, before in candidates.blocks():
-            offers = candidates.offers(first, pairs, before)
+        for block in candidates.blocks():
+            offers = candidates.offers(block, candidates.valued(block))
             members = np.flatnonzero(has_kin[offers.expert])
-            seat = cases_of(offers, members) * n_experts + candidates.family[offers.expert[members]]
+            seat = cases_of(offers, members) * n_experts + family[offers.expert[members]]
             order = np.argsort(seat, kind="stable")
             seats, starts = np.unique(seat[order], return_index=True)
-            cases.append(first + seats // n_experts)
+            cases.append(block.rows.start + seats // n_experts)
             expert, worth = offers.expert[members[order]], offers.worth[members[order]]
             ones = np.ones(worth.size), np.ones(seats.size, np.intp)
             yield Offers(np.append(starts, worth.size), expert, worth, *ones, fill=False)

@@ -1,24 +1,26 @@
 """Which questions to ask about a batch of cases: those whose answers are worth their cost."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
 
 from ...core import checks
-from ...core.checks import Flags, Floats, Indices
+from ...core.checks import Flags, Floats
 from ...kernels.exchanges import Offers
-from ..flow.shortlists import choose
+from ..flow.shortlists import Choice, choose
+from ..flow.spending import Purse
 from ..pairs import Committee
-from .candidates import Candidates
+from .candidates import Block, Candidates
 from .families import deputies
-from .rounds import round_share
+from .rounds import money_share, offers_ahead, round_share, stated_values
 from .values import Beliefs
 
-# As shares of the cheapest mistake: the value that is next to nothing, and that is only rounding.
-NEXT_TO_NOTHING = 1e-3
-_NOTHING = 1e-10
+# The value that is next to nothing, as a share of the cheapest mistake, and the share of that which
+# is only rounding.
+NEXT_TO_NOTHING, _NOTHING = 1e-3, 1e-7
+_HUGE = checks.MAX_MAGNITUDE
 # A free expert ranks as this share of the cheapest paid one.
 _FREE = 1e-6
 
@@ -32,12 +34,13 @@ class Plan:
     committee : the questions, best first within a case
     values : each question's value after those before it on its case, in units of error cost
     unclaimed : no plan within the same limits has an objective higher by more than this
+    bill : what the questions cost
     """
 
     committee: Committee
     values: Floats = field(repr=False)
     unclaimed: float
-    bill: float = 0.0
+    bill: float
 
 
 def plan_questions(
@@ -46,10 +49,11 @@ def plan_questions(
     available: Any,
     membership: Any = None,
     *,
+    answers: Any = None,
     asked: Any = None,
     total: int | None = None,
     spend: float | None = None,
-    rounds: int = 1,
+    rounds: int | None = None,
     budget: int | None = None,
     price: float | None = None,
     costs: Any = None,
@@ -58,6 +62,7 @@ def plan_questions(
     overlap: float = 0.0,
     trials: Any = None,
     families: Any = None,
+    within: Any = 1.0,
 ) -> Plan:
     """Choose the questions of greatest value, within every limit.
 
@@ -69,7 +74,8 @@ def plan_questions(
 
     Where a case can take only one more answer, v is the figure of `question_values`. Otherwise it
     is blended with the fall in Gini impurity, which also counts answers that need a second to
-    change the decision. docs/routing.md has the formulas for v and d.
+    change the decision. With ``rounds``, d v gives way to a question's share of what the case's
+    best course over those rounds is worth. docs/routing.md has the formulas.
 
     Parameters
     ----------
@@ -78,10 +84,17 @@ def plan_questions(
         The chance of each answer for each true class.
     available : as for `Committee.of`
     membership : (cases, regions), if the records have regions
+    answers : `Votes`, or (cases, experts) with NaN where there is none, optional
+        The answers so far. They show which cases are hard, and what a family is likely to say.
     asked : as for `Committee.of`, optional
-        Questions already asked. They are never repeated, and they count toward ``budget``.
-    total : int, optional
-        The most questions in this plan.
+        Further questions that were asked. Like the answered ones, they are never repeated, and
+        they count toward ``budget``.
+    total, spend : number, optional
+        The most questions in this plan, and the most that they may cost. Without a ``price``,
+        ``spend`` buys the greatest value that it can.
+    rounds : int, optional
+        The rounds to go, this one included. A question then waits for the answers that may spare
+        it, and the plan takes only its `round_share` of ``total`` and ``spend``.
     budget : int, optional
         The most questions for a case.
     price : float, optional
@@ -91,81 +104,112 @@ def plan_questions(
     error_costs : (classes, decisions), or (cases, classes, decisions), optional
         By default every mistake costs 1.
     overlap : float in [0, 1]
-        k votes on a case are worth k / (1 + (k - 1) overlap) independent ones.
+        The correlation of two experts' answers, given the class: k votes on a case are worth
+        k / (1 + (k - 1) overlap) independent ones.
     trials : int or (experts,), optional
         Questions owed to each expert whatever their value. They come first, within the limits.
     families : (experts,), optional
-        Numbers that near-copies share. A case hears at most one expert of each number.
+        Numbers that are shared by experts who err together.
+    within : float or (experts,) in [0, 1]
+        The correlation within each expert's family. At 1, a case hears at most one of them.
     """
-    beliefs = Beliefs.of(probabilities, records, membership, error_costs)
-    n, n_experts = beliefs.shape
-    total = total and round_share(checks.as_count(total, "total"), rounds)
-    most = np.inf if total is None else min(checks.as_count(total, "total"), n * n_experts)
-    limits = np.append(_counts(capacity, "capacity", n_experts, np.inf), most)
+    linked = {"answers": answers, "overlap": overlap, "families": families, "within": within}
+    beliefs = Beliefs.of(probabilities, records, membership, error_costs, **linked)
+    (n, n_experts), before = beliefs.shape, beliefs.dependence.heard
+    to_go = 1 if rounds is None else checks.as_count(rounds, "rounds", 1)
+    most = np.inf if total is None else round_share(checks.as_count(total, "total"), to_go)
+    limits = np.append(_counts(capacity, "capacity", n_experts, np.inf), min(most, 1e18))
+    costs = checks.as_per_expert(1.0 if costs is None else costs, "costs", n_experts, _HUGE)
+    purse = None
+    if spend is not None:
+        spend = checks.as_number(spend, "spend")
+        limits[:-1][costs > spend] = 0
+        # A round's share is never too small for a question that the whole would pay for.
+        purse = Purse(costs, max(money_share(spend, to_go), costs[costs <= spend].max(initial=0)))
     owed = np.minimum(_counts(trials, "trials", n_experts, 0), limits[:-1])
-    divisor, toll = _terms(price, costs, n_experts, beliefs.least_stake)
-    nobody = Committee(np.empty(0, np.intp), np.empty(0, np.intp), beliefs.shape)
     candidates = Candidates(
         beliefs,
         _availability(available, beliefs.shape),
-        np.flatnonzero(owed),
-        nobody if asked is None else _pairs(asked, "asked", beliefs.shape),
+        owed > 0,
+        before if asked is None else _union(before, _pairs(asked, "asked", beliefs.shape)),
         n_experts if budget is None else min(checks.as_count(budget, "budget"), n_experts),
-        checks.as_number(overlap, "overlap", 0, 1),
-        divisor,
-        toll,
-        _families(families, n_experts),
+        *_terms(costs, beliefs.least_stake, price, purse is not None, rounds is not None),
     )
     if not (n and n_experts):
-        return Plan(nobody, np.empty(0), 0.0)
+        return Plan(before, np.empty(0), 0.0, 0.0)
+    if not owed.any():
+        return _plan(candidates, limits, purse, rounds, costs)
 
-    tried, tried_values = nobody, np.empty(0)
-    if owed.any():
-        tried, tried_values = _trials(candidates, np.append(owed, most))
-        limits -= np.append(tried.load, tried.case.size)
-        candidates = replace(candidates, asked=_merged(candidates.asked, tried)[0])
-    candidates = replace(candidates, experts=np.flatnonzero(limits[:-1]))
-    if candidates.budget > 1 and candidates.has_kin.any():
+    tried = _trials(candidates, np.append(owed, limits[-1]), purse)
+    limits -= np.append(tried.load, tried.case.size)
+    bill = float(tried.load @ costs)
+    purse = purse and Purse(costs, max(purse.money - bill, 0.0))
+    candidates = replace(candidates, asked=_union(candidates.asked, tried))
+    plan = _plan(candidates, limits, purse, rounds, costs)
+    case = np.append(plan.committee.case, tried.case)
+    expert, order = np.append(plan.committee.expert, tried.expert), np.argsort(case, kind="stable")
+    alone = beliefs.values(tried.case, tried.expert, np.zeros(tried.case.size))[0]
+    committee = Committee(case[order], expert[order], beliefs.shape)
+    return Plan(committee, np.append(plan.values, alone)[order], plan.unclaimed, plan.bill + bill)
+
+
+def _plan(
+    candidates: Candidates, limits: Floats, purse: Purse | None, rounds: int | None, costs: Floats
+) -> Plan:
+    """The best plan for one round, which also prices the limits for a plan that looks ahead."""
+    candidates, beliefs = replace(candidates, on_duty=limits[:-1] > 0), candidates.beliefs
+    # A limit that could not be reached by asking about every case is no limit.
+    scarce = candidates.on_duty & (limits[:-1] < beliefs.shape[0])
+    if candidates.budget > 1 and (scarce & candidates.has_kin).any():
         candidates = replace(candidates, deputies=deputies(candidates, limits[:-1]))
-    choice = choose(
-        lambda: (candidates.offers(*block) for block in candidates.blocks()),
-        candidates.n_pairs,
-        toll,
-        limits,
-    )
-    committee, order = _merged(Committee(choice.case, choice.expert, beliefs.shape), tried)
-    values = np.append(choice.worth * divisor[choice.expert], tried_values)
-    return Plan(
-        committee,
-        values[order],
-        choice.gap,
-        float(np.sum(committee.load * (1 if costs is None else costs))),
-    )
+
+    def best(offers: Callable[[Block], Offers]) -> Choice:
+        given = candidates.n_pairs, candidates.toll, limits, purse
+        return choose(lambda: map(offers, candidates.blocks()), *given)
+
+    def ahead(scarcity: Floats) -> Choice:
+        assert rounds is not None
+        return best(lambda block: offers_ahead(candidates, block, rounds, scarcity))
+
+    looks_ahead = rounds is not None and candidates.budget > 1
+    if looks_ahead and not (scarce.any() or purse or limits[-1] < candidates.n_pairs):
+        choice = ahead(np.zeros(costs.size))
+    else:
+        choice = now = best(candidates.offers)
+        # What the last round leaves of a total or of the money is lost, so it holds nothing back.
+        if looks_ahead and not (rounds == 1 and (now.rate or now.prices[-1])):
+            choice = ahead(scarcity := now.prices[:-1] + now.prices[-1] + now.rate * costs)
+            # An empty plan means done, which the prices of the limits alone must not bring about.
+            choice = choice if choice.case.size or not scarcity.any() else now
+        looks_ahead = choice is not now
+    committee = Committee(choice.case, choice.expert, beliefs.shape)
+    values = choice.worth * candidates.divisor[choice.expert]
+    if looks_ahead:
+        committee, values = stated_values(beliefs, committee)
+    return Plan(committee, values, choice.gap, float(committee.load @ costs))
 
 
 def _counts(values: Any, name: str, n_experts: int, default: float) -> Floats:
-    values = default if values is None else values
+    if values is None:
+        return np.full(n_experts, float(default))
     return np.floor(checks.as_per_expert(values, name, n_experts, np.inf))
 
 
-def _families(given: Any, n_experts: int) -> Indices:
-    if given is None:
-        return np.arange(n_experts)
-    numbers = checks.as_vector(given, "families", n_experts, per="expert")
-    return np.unique(numbers, return_inverse=True)[1]
-
-
-def _terms(price: Any, costs: Any, n_experts: int, stake: float) -> tuple[Floats, Floats]:
+def _terms(
+    costs: Floats, stake: float, price: Any, has_purse: bool, looks_ahead: bool
+) -> tuple[Floats, Floats]:
     """For each expert, the divisor and toll that make a question's term d v / divisor - toll."""
-    costs = 1.0 if costs is None else costs
-    costs = checks.as_per_expert(costs, "costs", n_experts, checks.MAX_MAGNITUDE)
+    paid, floor = costs[costs > 0], NEXT_TO_NOTHING * stake
+    costs = np.where(costs > 0, costs, _FREE * paid.min() if paid.size else 1.0)
+    costs = np.maximum(costs, 1 / _HUGE)
+    # Where the order of the questions or their bill matters, the floor is the dearest one's charge.
+    least_price = floor / costs.max(initial=1 / _HUGE)
     if price is not None:
-        fees = checks.as_number(price, "price") * costs
-        return np.ones(n_experts), np.maximum(fees, _NOTHING * stake)
-    paid = costs[costs > 0]
-    free = _FREE * paid.min() if paid.size else 1.0
-    divisor = np.maximum(np.where(costs > 0, costs, free), 1 / checks.MAX_MAGNITUDE)
-    return divisor, NEXT_TO_NOTHING * stake / divisor
+        price = checks.as_number(price, "price") * bool(paid.size)
+        return np.ones(costs.size), max(price, _NOTHING * least_price) * costs
+    if has_purse:
+        return np.ones(costs.size), least_price * costs
+    return costs, np.full(costs.size, least_price) if looks_ahead else floor / costs
 
 
 def _availability(given: Any, shape: tuple[int, int]) -> Committee | Flags:
@@ -185,28 +229,25 @@ def _pairs(given: Any, name: str, shape: tuple[int, int]) -> Committee:
     return Committee.of(given, shape[1])
 
 
-def _merged(first: Committee, second: Committee) -> tuple[Committee, np.ndarray]:
-    """Both committees as one, and where each of its pairs stood in the two laid end to end."""
-    case, expert = np.append(first.case, second.case), np.append(first.expert, second.expert)
-    order = np.argsort(case, kind="stable")
-    return Committee(case[order], expert[order], first.shape), order
+def _union(first: Committee, second: Committee) -> Committee:
+    width = first.shape[1]
+    cells = np.union1d(*(pairs.case * width + pairs.expert for pairs in (first, second)))
+    return Committee(*np.divmod(cells, max(width, 1)), first.shape)
 
 
-def _trials(newcomers: Candidates, limits: Floats) -> tuple[Committee, Floats]:
-    """As many of the owed questions as the limits allow, and their values.
+def _trials(newcomers: Candidates, limits: Floats, purse: Purse | None) -> Committee:
+    """As many of the owed questions as the limits allow.
 
     The cases are drawn by lot, since a record earned on the hardest would understate the expert.
     """
     n, n_experts = shape = newcomers.beliefs.shape
     # No chain of exchanges among the newcomers gains as much as one more question.
-    lots = newcomers.experts.size + np.random.default_rng(0).random(n)
+    lots = newcomers.on_duty.sum() + np.random.default_rng(0).random(n)
 
     def blocks() -> Iterator[Offers]:
-        for first, pairs, before in newcomers.blocks():
-            most = np.clip(newcomers.budget - before, 0, pairs.sizes)
-            worth, expert = lots[first + pairs.case], pairs.expert.astype(np.int32)
-            yield Offers(pairs.starts, expert, worth, np.ones(worth.size), most, False)
+        for rows, pairs, room in newcomers.blocks():
+            worth, expert = lots[rows][pairs.case], pairs.expert.astype(np.int32)
+            yield Offers(pairs.starts, expert, worth, np.ones(worth.size), room, False)
 
-    choice = choose(blocks, newcomers.n_pairs, np.zeros(n_experts), limits)
-    tried = Committee(choice.case, choice.expert, shape)
-    return tried, newcomers.beliefs.values(0, tried, np.ones(n, np.intp))[0]
+    choice = choose(blocks, newcomers.n_pairs, np.zeros(n_experts), limits, purse)
+    return Committee(choice.case, choice.expert, shape)

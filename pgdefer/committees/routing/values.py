@@ -1,19 +1,31 @@
 """The value of a question: the expected fall in the cost of a case's best decision."""
 
 from dataclasses import dataclass
-from typing import Any
+from functools import cached_property
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from ...core import checks
-from ...core.checks import Floats, Indices
+from ...core.checks import Flags, Floats, Indices
 from ...core.membership import Membership
-from ...kernels.questions import can_change, expected_falls
+from ...kernels.lookahead import dissents
+from ...kernels.questions import answer_chances, can_change, expected_falls
 from ..pairs import Committee
+from .dependence import Dependence
 
 # The share of a value that is the fall in impurity, where further answers may follow.
 LOOK_AHEAD = 0.7
 _SUM_TOLERANCE = 1e-4
+_CELLS = 2**17  # of the answers' chances at a time, which then stay in the processor's cache
+
+
+class Sides(NamedTuple):
+    """Each case as two sides: its best decision is right, or it is not."""
+
+    classes: Floats  # (cases, 2, classes): each class's share of a side
+    priors: Floats  # (cases, 2)
+    losses: Floats  # (cases, 2): the cost of taking the other side
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,9 +39,12 @@ class Beliefs:
     stakes: Floats  # (1 or cases, classes): a class's mean regret over the other decisions
     plain: bool  # whether every mistake on a class costs the same
     sway: Floats  # (experts, b, c): the most that one answer adds to log(p_c / p_b)
+    dependence: Dependence
 
     @classmethod
-    def of(cls, probabilities: Any, records: Any, membership: Any, error_costs: Any) -> "Beliefs":
+    def of(
+        cls, probabilities: Any, records: Any, membership: Any, error_costs: Any, **dependence: Any
+    ) -> "Beliefs":
         chances = _as_distributions(probabilities, "probabilities", (2,), "(cases, classes)")
         n, n_classes = chances.shape
         square = (n_classes, n_classes)
@@ -51,11 +66,12 @@ class Beliefs:
         regrets = np.array(costs, float, order="C", ndmin=3)
         regrets -= regrets.min(axis=2, keepdims=True)
         stakes = regrets.sum(axis=2) / max(n_classes - 1, 1)
-        plain = np.allclose(regrets, stakes[:, :, None] * wrong, rtol=1e-13, atol=0)
+        plain = bool((np.abs(regrets - stakes[:, :, None] * wrong) <= 1e-13 * regrets).all())
 
         logs = np.log(np.maximum(tables, 1e-300))
         sway = [(logs - logs[:, :, [b]]).max(axis=(0, 3)) for b in range(n_classes)]
-        return cls(chances, tables, regions, regrets, stakes, plain, np.stack(sway, axis=1))
+        linked = Dependence.of((n, tables.shape[1], n_classes), **dependence)
+        return cls(chances, tables, regions, regrets, stakes, plain, np.stack(sway, axis=1), linked)
 
     @property
     def shape(self) -> tuple[int, int]:
@@ -67,46 +83,94 @@ class Beliefs:
         typical = self.stakes.sum(axis=0) / max(len(self.stakes), 1)
         return float(typical[typical > 0].min()) if typical.any() else 1.0
 
-    def values(
-        self, first: int, pairs: Committee, most: Indices, least: float = 0.0
-    ) -> tuple[Floats, Floats]:
-        """Each pair's value, and each case's stake: what perfect knowledge would be worth.
+    @cached_property
+    def risks(self) -> Floats:
+        """(cases, decisions): the expected regret of each."""
+        return np.einsum("...c,...cd->...d", self.probabilities, self.regrets)
 
-        ``pairs`` numbers its cases from ``first``. Each can take ``most`` more answers in all.
-        Cases with no more than ``least`` at stake are passed over, and have values of 0.
-        """
-        rows = slice(first, first + pairs.shape[0])
-        own = rows if len(self.regrets) > 1 else slice(None)
-        chances, regrets, stakes = self.probabilities[rows], self.regrets[own], self.stakes[own]
-        risks = np.einsum("...c,...cd->...d", chances, regrets)
-        masses = chances * stakes
+    @cached_property
+    def _usual_records(self) -> Floats:
+        return self.records.mean(axis=0)
+
+    def _rows(self, table: Floats, rows: Any) -> Floats:
+        return table[rows] if len(table) > 1 else table
+
+    def at_stake(self, rows: slice, ahead: Floats) -> Floats:
+        """What perfect knowledge would be worth, with these shares of it in Gini impurity."""
+        masses = self.probabilities[rows] * self._rows(self.stakes, rows)
         total = masses.sum(axis=1)
         impurity = total - (masses**2).sum(axis=1) / (total + 1e-300)
-        ahead = LOOK_AHEAD * (most > 1)
-        at_stake = (1 - ahead) * risks.min(axis=1) + ahead * impurity
+        return (1 - ahead) * self.risks[rows].min(axis=1) + ahead * impurity
 
-        listed = pairs.starts, np.ascontiguousarray(pairs.expert), chances, regrets
-        is_open = can_change(*listed, risks.argmin(axis=1), self.sway, most) & (at_stake > least)
-        visits = self.regions.starts[first:], self.regions.regions, self.regions.shares
-        falls = expected_falls(*listed, stakes, self.plain, self.records, *visits, is_open, ahead)
-        return falls, at_stake
+    def can_change(self, rows: slice, pairs: Committee, most: Indices) -> Flags:
+        """False for a case whose decision stands whatever ``most`` of its ``pairs`` answer."""
+        given = self.probabilities[rows], self._rows(self.regrets, rows)
+        listed = pairs.starts, np.ascontiguousarray(pairs.expert)
+        return can_change(*listed, *given, self.risks[rows].argmin(axis=1), self.sway, most)
+
+    @cached_property
+    def sides(self) -> Sides:
+        decision = self.risks.argmin(axis=1)
+        own = np.arange(decision.size) % len(self.regrets)
+        regret = self.regrets[own, :, decision]
+        chances = self.probabilities[:, None] * np.stack([regret == 0, regret > 0], axis=1)
+        costs = chances * np.stack([self.stakes[own], regret], axis=1)
+        priors, totals = chances.sum(axis=2) + 1e-100, costs.sum(axis=2) + 1e-200
+        classes = costs / totals[:, :, None]
+        # The rival classes are taken as one. Together they may outweigh the best, but none does.
+        totals[:, 0] = totals.max(axis=1)
+        return Sides(classes, priors, totals / priors)
+
+    def values(
+        self, case: Indices, expert: Indices, ahead: Floats, with_dissent: bool = False
+    ) -> tuple[Floats, Floats]:
+        """Each pair's expected fall in `at_stake`, and if wanted its `lookahead.dissents`."""
+        falls, dissent = np.empty(case.size), np.empty((case.size * with_dissent, 2))
+        visits = self.regions.starts, self.regions.regions, self.regions.shares
+        costs, step = (self.regrets, self.stakes, self.plain), _CELLS // self.records[0, 0].size + 1
+        for span in (slice(first, first + step) for first in range(0, case.size, step)):
+            pairs = np.array(case[span]), np.array(expert[span])
+            chances = answer_chances(*pairs, self.probabilities, self.records, *visits)
+            self.dependence.condition(chances, *pairs, self._usual_records)
+            falls[span] = expected_falls(chances, pairs[0], self.probabilities, *costs, ahead[span])
+            if with_dissent:
+                dissent[span] = dissents(chances, pairs[0], self.sides.classes)
+        return falls, dissent
 
 
 def question_values(
-    probabilities: Any, records: Any, membership: Any = None, *, error_costs: Any = None
+    probabilities: Any,
+    records: Any,
+    membership: Any = None,
+    *,
+    error_costs: Any = None,
+    answers: Any = None,
+    overlap: float = 0.0,
+    families: Any = None,
+    within: Any = 1.0,
 ) -> Floats:
     """The expected fall in each case's error cost from each expert's answer alone.
 
-    With p a case's probabilities, T an expert's record and K the error costs, it is
+    With p a case's probabilities, T the chance of each answer and K the error costs, it is
 
         min_d sum_c p_c K[c, d] - sum_v min_d sum_c p_c T[c, v] K[c, d].
 
     The arguments are as for `plan_questions`. The result has shape (cases, experts).
     """
-    beliefs = Beliefs.of(probabilities, records, membership, error_costs)
-    n, n_experts = beliefs.shape
-    values, _ = beliefs.values(0, Committee.of(n, n_experts), np.ones(n, np.intp))
-    return values.reshape(n, n_experts)
+    beliefs = Beliefs.of(
+        probabilities,
+        records,
+        membership,
+        error_costs,
+        answers=answers,
+        overlap=overlap,
+        families=families,
+        within=within,
+    )
+    pairs, heard = Committee.of(*beliefs.shape), beliefs.dependence.heard
+    values = beliefs.values(pairs.case, pairs.expert, np.zeros(pairs.case.size))[0]
+    values[heard.case * beliefs.shape[1] + heard.expert] = 0
+    return values.reshape(beliefs.shape)
 
 
 def _as_distributions(values: Any, name: str, ndims: tuple[int, ...], axes: str) -> Floats:

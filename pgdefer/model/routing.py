@@ -5,9 +5,10 @@ from typing import Any
 
 import numpy as np
 
-from ..committees import Committee, plan_questions
+from ..committees import Committee, Plan, plan_questions
 from ..core import checks
 from ..core.checks import Flags, Indices
+from ..core.votes import Votes
 from .annotators.missingness import NOT_A_FLAGGER
 from .cases import Cases
 from .model import NEWCOMER, Model
@@ -45,8 +46,8 @@ def route(
     staff: Staff,
     limits: Limits,
     unanswered: tuple[Indices, Indices] | None = None,
-) -> Any:
-    """The `committees.Plan` of questions, whose experts are positions in ``staff.experts``.
+) -> Plan:
+    """The plan of questions, whose experts are positions in ``staff.experts``.
 
     The cases' votes are the answers so far. ``unanswered`` holds further (case, expert) pairs, by
     the cases' own experts, that were asked and must not be asked again.
@@ -58,17 +59,19 @@ def route(
         name: seat for seat, name in enumerate(dict.fromkeys([*staff.experts, *cases.experts]))
     }
     places = model.places(list(seats))
-    case, expert, _ = cases.votes.triples()
-    if unanswered is not None:
-        case, expert = np.append(case, unanswered[0]), np.append(expert, unanswered[1])
-    seat = np.array([seats[name] for name in cases.experts], np.intp)[expert]
-    asked = Committee(
-        *np.divmod(np.unique(case * len(seats) + seat), len(seats) or 1), (n, len(seats))
+    seat, shape = np.array([seats[name] for name in cases.experts], np.intp), (n, len(seats))
+    case, expert, vote = cases.votes.triples()
+    answers = Votes.from_triples(
+        case, seat[expert], vote, shape, n_classes=cases.n_classes, layout="sparse"
     )
+    asked = None
+    if unanswered is not None:
+        cells = np.unique(unanswered[0] * len(seats) + seat[unanswered[1]])
+        asked = Committee(*np.divmod(cells, len(seats) or 1), shape)
 
     def for_everyone(values: Any, name: str, default: float, high: float) -> Any:
         values = checks.as_per_expert(default if values is None else values, name, n_staff, high)
-        return np.pad(values, (0, len(seats) - n_staff), constant_values=default)
+        return np.append(values, np.full(len(seats) - n_staff, default))
 
     capacity = for_everyone(staff.capacity, "capacity", np.inf, np.inf)
     capacity[(np.arange(len(seats)) >= n_staff) | ~_can_be_asked(model)[places]] = 0
@@ -76,14 +79,19 @@ def route(
     if not np.isscalar(available):
         pairs = Committee.of(available, n_staff)
         available = Committee(pairs.case, pairs.expert, (pairs.shape[0], len(seats)))
-    on_record = np.append(model.counts.sum(axis=(1, 2)), 0)[places] + asked.load
-    owed = np.ceil(checks.as_count(limits.trials, "trials") - on_record - 1e-6).clip(0)
+    owed = None
+    if checks.as_count(limits.trials, "trials"):
+        on_record = np.append(model.counts.sum(axis=(1, 2)), 0)[places]
+        on_record += np.bincount(seat[expert], minlength=len(seats))
+        on_record += 0 if asked is None else asked.load
+        owed = np.ceil(limits.trials - on_record - 1e-6).clip(0)
     probabilities, families = model.class_probabilities(cases), np.append(model.families, 0)
     return plan_questions(
         probabilities,
         model.records[:, places],
         available,
         cases.membership,
+        answers=answers,
         asked=asked,
         total=limits.total,
         spend=limits.spend,
@@ -95,7 +103,7 @@ def route(
         error_costs=model.case_costs(cases, probabilities),
         overlap=model.overlap,
         families=np.where(places == NEWCOMER, -1 - np.arange(places.size), families[places]),
-        trials=owed if owed.any() else None,
+        trials=owed,
     )
 
 

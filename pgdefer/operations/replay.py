@@ -58,22 +58,26 @@ def replay(
     Flaggers see every case unasked, so their votes stay.
     """
     cases, shape = model.read(cases), cases.votes.shape
-    case, expert, _ = cases.votes.triples()
-    flags = (case * shape[1] + expert)[is_flagger(model, cases)[expert]]
-    cells, available = np.empty(0, np.intp), cases.votes if available is None else available
+    case, expert, vote = cases.votes.triples()
+    cells, heard = case * shape[1] + expert, is_flagger(model, cases)[expert]
+    pairs = Committee(case, expert, shape)
+    if available is not None:
+        allowed = Committee.of(available, shape[1])
+        pairs = pairs.subset(np.isin(cells, allowed.case * shape[1] + allowed.expert))
 
     def answered() -> Cases:
-        asked = Committee(*np.divmod(np.union1d(cells, flags), max(shape[1], 1)), shape)
-        return replace(cases, votes=asked.restrict(cases.votes))
+        triples = case[heard], expert[heard], vote[heard]
+        votes = Votes.from_triples(*triples, shape, n_classes=cases.n_classes, layout="sparse")
+        return replace(cases, votes=votes)
 
     while limits.rounds != 0 and limits.total != 0:
-        staff = Staff(experts=cases.experts, available=available, capacity=capacity, costs=costs)
+        staff = Staff(experts=cases.experts, available=pairs, capacity=capacity, costs=costs)
         plan = route(model, answered(), staff, limits)
         asked = plan.committee
         if not asked.case.size:
             break
-        cells = np.union1d(cells, asked.case * shape[1] + asked.expert)
-        capacity = None if capacity is None else capacity - asked.load[: shape[1]]
+        heard[np.searchsorted(cells, asked.case * shape[1] + asked.expert)] = True
+        capacity = None if capacity is None else capacity - asked.load
         total = limits.total and limits.total - asked.case.size
         spend = limits.spend and max(limits.spend - plan.bill, 0.0)
         limits = replace(limits, total=total, spend=spend, rounds=(limits.rounds or 1) - 1)

@@ -29,6 +29,8 @@ class Cases:
     groups : (n,) the protected attribute
     weights : (n,) sample weights
     units : (n,) numbers that are equal for cases that must share a fold
+    gold_chance : (n,) each case's chance of having been checked, or NaN for found gold
+    times : (n,) numbers or dates. Without them, the rows are taken to be in the order of time.
     """
 
     votes: Votes
@@ -43,6 +45,8 @@ class Cases:
     groups: Any = None
     weights: Floats | None = None
     units: Indices | None = None
+    gold_chance: Floats | None = None
+    times: Any = None
 
     @classmethod
     def of(cls, table: Any) -> "Cases":
@@ -86,6 +90,11 @@ class Cases:
             return np.ones(len(self))
         weights = self.weights / self.weights.max()
         return weights * (weights.sum() / (weights @ weights))
+
+    @property
+    def in_time(self) -> Indices:
+        """The rows, earliest first."""
+        return np.arange(len(self)) if self.times is None else np.argsort(self.times, kind="stable")
 
     def take(self, rows: Indices) -> "Cases":
         taken: dict[str, Any] = {

@@ -8,7 +8,9 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from ..core.blas import one_blas_thread
+from ..core.checks import Indices
 from ..fairness.equal_rates import RuleFit, UnreachableGapError
+from .annotators.stale import change_points, may_have_changed, stale_notes, without_stale
 from .cases import Cases
 from .decision import as_error_costs
 from .equalising import bound_notes, equalised
@@ -16,6 +18,8 @@ from .model import Model
 from .preparation import Prepared, prepare
 from .settings import Settings
 from .weighing import fit_scorer
+
+_MOST_REFITS = 2
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,10 +30,34 @@ class Fit:
     prepared: Prepared
     notes: list[str]
     rule: RuleFit | None = None
+    since: Indices | None = None  # each expert's votes count from this place in the order of time
 
 
 def fit_model(cases: Cases, classes: np.ndarray, settings: Settings) -> Fit:
-    return bound(weigh(prepare(cases, classes, settings), settings), settings)
+    """An expert who has changed is judged on their votes since. Each refit may show one more."""
+    cases = replace(cases, times=np.argsort(cases.in_time))
+    since, fresh = np.zeros(len(cases.experts), np.intp), cases
+    for refits in range(_MOST_REFITS + 1):
+        fit = weigh(prepare(fresh, classes, settings), settings)
+        if refits == _MOST_REFITS or not (points := _change_points(fit)):
+            break
+        since[list(points)] = list(points.values())
+        fresh = without_stale(cases, since)
+    notes = fit.notes + stale_notes(cases, fresh, since)
+    return bound(replace(fit, notes=notes, since=since), settings)
+
+
+def _change_points(fit: Fit) -> dict[int, int]:
+    model, history = fit.model, fit.model.history
+    if history is None or not may_have_changed(history, fit.prepared.consensus.classes):
+        return {}
+    history = history.take(history.in_time)
+    # A flagger's blank is an answer, so their old votes cannot be set aside.
+    return {
+        expert: history.times[start]
+        for expert, start in change_points(model.ballots(history)).items()
+        if model.scorer.silent_answers[expert] < 0
+    }
 
 
 def bound(fit: Fit, settings: Settings) -> Fit:
@@ -61,6 +89,12 @@ def weigh(prepared: Prepared, settings: Settings) -> Fit:
         error_costs=error_costs * np.exp(lean - lean.mean())[:, None],
         budget=settings.budget,
         gap=gap,
+        history=replace(
+            cases,
+            **dict.fromkeys(["labels", "features", "grams", "groups", "units"]),
+            classifier=prepared.classifier,
+            membership=prepared.gate,
+        ),
     )
     return Fit(model, prepared, _notes(model, settings))
 

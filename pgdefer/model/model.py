@@ -12,10 +12,13 @@ from ..core.softmax import softmax
 from ..core.votes import Votes
 from ..fairness.equal_rates.group_model import ballots_of
 from ..fairness.equal_rates.stratified import GapRule, Scored, ranks
+from .annotators.difficulty import Ballots
+from .annotators.drift import Baseline
 from .annotators.missingness import NOT_A_FLAGGER
 from .cases import Cases
 from .decision import cheapest
 from .learners.trained import Learners
+from .policy import Policy
 from .scorer import Scorer
 
 NEWCOMER = -1
@@ -39,6 +42,8 @@ class Model:
     reading : how `tables.read_table` reads new cases
     anonymous : the experts who stand for votes with no worker, and cannot be asked
     positive_known : whether, of two classes, the second is known to be the one that is flagged
+    policy : how to run a queue so as to keep a promise, if one was made
+    history, saved_baseline : the fit's votes and out-of-fold outputs, or what a file keeps of them
     """
 
     classes: list[Any]
@@ -57,6 +62,22 @@ class Model:
     reading: dict[str, Any] = field(default_factory=dict)
     anonymous: list[Any] = field(default_factory=list)
     positive_known: bool = True
+    policy: Policy | None = None
+    history: Cases | None = None
+    saved_baseline: Baseline | None = None
+
+    @cached_property
+    def baseline(self) -> Baseline | None:
+        """What monitoring compares with. It takes longer than a fit, so it is made when needed."""
+        if self.history is None:
+            return self.saved_baseline
+        return Baseline.of(self.ballots(replace(self.history, experts=self.experts)))
+
+    def ballots(self, cases: Cases) -> Ballots:
+        _, votes, places = self.scorer.seat(cases.votes, self.places(cases.experts))
+        case, column, vote = votes.triples()
+        expert, answer = places[column] % (len(self.experts) + 1), np.rint(vote).astype(np.intp)
+        return Ballots(case, expert, answer, self.unasked(cases), self.records.mean(axis=0))
 
     def table_options(self) -> dict[str, Any]:
         """The arguments with which `tables.read_table` reads new cases for this model."""

@@ -18,6 +18,7 @@ from ..model import Model
 from ..scorer import Scorer
 from ..weights.regions import Headcount
 from .arrays import array
+from .operations_schema import baseline_content, baseline_from, policy_content, policy_from
 from .rule_schema import rule_content, rule_from
 
 Content = dict[str, Any]
@@ -72,6 +73,10 @@ def to_content(model: Model) -> Content:
         },
         "decision": {"error_costs": model.error_costs.tolist(), "budget": model.budget},
     }
+    if model.policy is not None:
+        content["policy"] = policy_content(model.policy)
+    if model.baseline is not None:
+        content["baseline"] = baseline_content(model.baseline)
     if model.rule is not None:
         proxy = model.learners.proxy
         content["decision"]["max_gap"] = rule_content(model.rule) | {
@@ -161,6 +166,10 @@ def from_content(content: Content) -> Model:
         reading=reading,
         anonymous=anonymous,
         positive_known=bool(content["positive_known"]),
+        policy=policy_from(content["policy"], n_classes) if "policy" in content else None,
+        saved_baseline=(
+            baseline_from(content["baseline"], m, n_classes) if "baseline" in content else None
+        ),
     )
 
 

@@ -1,0 +1,74 @@
+"""Running a model's policy on new cases: its questions, and its decisions."""
+
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from ..committees import Committee, Plan
+from ..core.checks import Flags, Floats, Indices
+from ..model.cases import Cases
+from ..model.decision import cheapest
+from ..model.model import Model
+from ..model.routing import Limits, Staff, route
+from .replay import is_flagger
+
+
+class Outcome(NamedTuple):
+    """Each case's decision and probabilities, and whether it goes for gold instead."""
+
+    decisions: Indices
+    probabilities: Floats
+    handed_on: Flags
+
+    @property
+    def doubt(self) -> Floats:
+        """The stated chance that each case ends in an error."""
+        right = self.probabilities[np.arange(self.decisions.size), self.decisions]
+        return (1 - right) * ~self.handed_on
+
+
+def outcome(model: Model, cases: Cases, decided: tuple[Indices, Floats] | None = None) -> Outcome:
+    """From the votes in hand, by the model's policy if it has one. ``decided`` saves scoring."""
+    decisions, probabilities = decided or model.decide(cases)
+    if (policy := model.policy) is None:
+        return Outcome(decisions, probabilities, np.zeros(len(cases), bool))
+    if np.ptp(policy.lean):
+        decisions = cheapest(probabilities * policy.lean, model.error_costs)
+    return Outcome(decisions, probabilities, policy.hands_on(decisions, probabilities))
+
+
+def next_questions(
+    model: Model, cases: Cases, staff: Staff, unanswered: tuple[Indices, Indices] | None = None
+) -> Plan:
+    """The policy's next round, where the cases' votes are the answers so far.
+
+    The rounds are gone through from the first, and each case stops at the first that holds a
+    question with no answer yet. So nobody has to count rounds, and each case takes the very path
+    that the promise's replay would take.
+    """
+    policy, cases, n = model.policy, model.read(cases), len(cases)
+    assert policy is not None
+    costs = policy.costs_of(staff.experts)
+    staff = replace(staff, costs=np.nan_to_num(costs), capacity=np.where(costs >= 0, np.inf, 0))
+    column_of = {name: column for column, name in enumerate(cases.experts)}
+    columns = np.array([column_of.get(name, len(column_of)) for name in staff.experts], np.intp)
+    case, expert, _ = cases.votes.triples()
+    cells, heard = case * (len(column_of) + 1) + expert, is_flagger(model, cases)[expert]
+    waiting, found = np.zeros(n, bool), [(case[:0], case[:0], np.empty(0))]
+    for rounds in range(policy.rounds, 0, -1):
+        so_far = Committee(case[heard], expert[heard], cases.votes.shape).restrict(cases.votes)
+        limits = Limits(price=policy.price, rounds=rounds)
+        plan = route(model, replace(cases, votes=so_far), staff, limits, unanswered)
+        asked = plan.committee
+        wanted = asked.case * (len(column_of) + 1) + columns[asked.expert]
+        new = ~np.isin(wanted, cells) & ~waiting[asked.case]
+        found.append((asked.case[new], asked.expert[new], plan.values[new]))
+        waiting[asked.case[new]] = True
+        heard |= np.isin(cells, wanted)
+        if waiting[asked.case].all():
+            break
+    case, expert, values = map(np.concatenate, zip(*found, strict=True))
+    order = np.argsort(case, kind="stable")
+    committee = Committee(case[order], expert[order], (n, len(staff.experts)))
+    return Plan(committee, values[order], 0.0, float(costs[expert].sum()))

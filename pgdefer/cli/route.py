@@ -8,7 +8,7 @@ import numpy as np
 
 from .new_cases import Batch, add_common_arguments
 from .routing_options import add_routing_options, limits_from, staff_from
-from .terminal import say, show_table
+from .terminal import money, say, show_table
 
 _EXPERTS_SHOWN = 20
 
@@ -58,7 +58,13 @@ def run(arguments: Namespace) -> None:
     )
     value = float(plan.values.sum())
     batch.deliver(
-        questions, "questions", arguments, load=busy, value=value, unclaimed=plan.unclaimed
+        questions,
+        "questions",
+        arguments,
+        load=busy,
+        value=value,
+        bill=plan.bill,
+        unclaimed=plan.unclaimed,
     )
     if arguments.json:
         return
@@ -66,7 +72,11 @@ def run(arguments: Namespace) -> None:
     if not busy:
         say("No question is worth asking within these limits: run predict.", stream)
         return
-    show_table(("expert", "cases"), list(busy.items())[:_EXPERTS_SHOWN], stream)
+    header, rows = ["expert", "cases"], [[*row] for row in list(busy.items())[:_EXPERTS_SHOWN]]
+    if staff.costs is not None:
+        fees = dict(zip(staff.experts, staff.costs, strict=True))
+        header, rows = [*header, "cost"], [[name, n, money(n * fees[name])] for name, n in rows]
+    show_table(header, rows, stream)
     if len(busy) > _EXPERTS_SHOWN:
         say(f"... and {len(busy) - _EXPERTS_SHOWN:,} more", stream)
     say(
@@ -74,3 +84,5 @@ def run(arguments: Namespace) -> None:
         f"cases, worth {value:,.2f} errors; no other choice gains more than {plan.unclaimed:,.2f}",
         stream,
     )
+    if staff.costs is not None:
+        say(f"The bill is {money(plan.bill)}.", stream)

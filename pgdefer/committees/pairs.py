@@ -60,6 +60,13 @@ class Committee:
             raise ValueError(f"available has {pairs.shape[1]} experts, not {n_experts}")
         return pairs
 
+    @classmethod
+    def unchecked(cls, case: Indices, expert: Indices, shape: tuple[int, int]) -> "Committee":
+        """For pairs that come from checked ones. The checks would dominate a single case's time."""
+        pairs = object.__new__(cls)
+        vars(pairs).update(case=case, expert=expert, shape=shape)
+        return pairs
+
     def __post_init__(self) -> None:
         case = checks.as_indices(self.case, "case", self.shape[0])
         expert = checks.as_indices(self.expert, "expert", self.shape[1])
@@ -82,7 +89,7 @@ class Committee:
     @cached_property
     def starts(self) -> Indices:
         """Where each case's pairs begin, and then where the last ends."""
-        return np.concatenate([[0], np.cumsum(self.sizes)])
+        return self.case.searchsorted(np.arange(self.shape[0] + 1))
 
     def to_mask(self) -> Flags:
         mask = np.zeros(self.shape, bool)
@@ -90,7 +97,9 @@ class Committee:
         return mask
 
     def subset(self, positions: Indices | Flags) -> "Committee":
-        return Committee(self.case[positions], self.expert[positions], self.shape)
+        is_mask = np.asarray(positions).dtype.kind == "b"  # which keeps the cases in order
+        make = Committee.unchecked if is_mask else Committee
+        return make(self.case[positions], self.expert[positions], self.shape)
 
     def best_first(self, priority: Floats, most: int | None = None) -> Indices:
         """The positions of each case's ``most`` pairs, by falling priority."""

@@ -81,7 +81,7 @@ class Candidates:
             keep = self.on_duty[expert] & (room > 0)[case]
             if self.asked.case.size:
                 keep &= ~_among(self.asked, first + case, expert, voice)
-            pairs = Committee(case[keep], expert[keep], (end - first, n_experts))
+            pairs = Committee.unchecked(case[keep], expert[keep], (end - first, n_experts))
             yield Block(slice(first, end), pairs, np.minimum(np.maximum(room, 0), pairs.sizes))
             first = end
 

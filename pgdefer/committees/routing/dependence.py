@@ -50,7 +50,7 @@ class Dependence:
             if votes.shape != (n, n_experts):
                 raise ValueError(f"answers needs shape {(n, n_experts)}, not {votes.shape}")
             case, expert, vote = votes.triples()
-        heard = Committee(case, expert, (n, n_experts))
+        heard = Committee.unchecked(case, expert.astype(np.intp), (n, n_experts))
         return cls(family, within, overlap, heard, np.rint(vote).astype(np.intp))
 
     def condition(self, chances: Floats, case: Indices, expert: Indices, records: Floats) -> None:

@@ -167,25 +167,26 @@ def _plan(
         given = candidates.n_pairs, candidates.toll, limits, purse
         return choose(lambda: map(offers, candidates.blocks()), *given)
 
-    def ahead(scarcity: Floats) -> Choice:
-        assert rounds is not None
-        return best(lambda block: offers_ahead(candidates, block, rounds, scarcity))
+    def one_round(choice: Choice) -> Plan:
+        committee = Committee.unchecked(choice.case, choice.expert, beliefs.shape)
+        values = choice.worth * candidates.divisor[choice.expert]
+        return Plan(committee, values, choice.gap, float(committee.load @ costs))
 
-    looks_ahead = rounds is not None and candidates.budget > 1
-    if looks_ahead and not (scarce.any() or purse or limits[-1] < candidates.n_pairs):
-        choice = ahead(np.zeros(costs.size))
-    else:
-        choice = now = best(candidates.offers)
-        # What the last round leaves of a total or of the money is lost, so it holds nothing back.
-        if looks_ahead and not (rounds == 1 and (now.rate or now.prices[-1])):
-            choice = ahead(scarcity := now.prices[:-1] + now.prices[-1] + now.rate * costs)
-            # An empty plan means done, which the prices of the limits alone must not bring about.
-            choice = choice if choice.case.size or not scarcity.any() else now
-        looks_ahead = choice is not now
-    committee = Committee(choice.case, choice.expert, beliefs.shape)
-    values = choice.worth * candidates.divisor[choice.expert]
-    if looks_ahead:
-        committee, values = stated_values(beliefs, committee)
+    if rounds is None or candidates.budget <= 1:
+        return one_round(best(candidates.offers))
+    scarcity = np.zeros(costs.size)
+    if scarce.any() or purse or limits[-1] < candidates.n_pairs:
+        now = best(candidates.offers)
+        if rounds == 1 and (now.rate or now.prices[-1]):  # What the last round leaves is lost.
+            return one_round(now)
+        # Over many rounds the same means go about twice as far, and so are half as scarce.
+        scarcity = (now.prices[:-1] + now.prices[-1] + now.rate * costs) * (1 + 1 / rounds) / 2
+    choice = best(lambda block: offers_ahead(candidates, block, rounds, scarcity))
+    if scarcity.any() and not choice.case.size:  # An empty plan would say that all is done.
+        return one_round(now)
+    committee, values = stated_values(
+        beliefs, Committee.unchecked(choice.case, choice.expert, beliefs.shape)
+    )
     return Plan(committee, values, choice.gap, float(committee.load @ costs))
 
 
@@ -250,4 +251,4 @@ def _trials(newcomers: Candidates, limits: Floats, purse: Purse | None) -> Commi
             yield Offers(pairs.starts, expert, worth, np.ones(worth.size), room, False)
 
     choice = choose(blocks, newcomers.n_pairs, np.zeros(n_experts), limits, purse)
-    return Committee(choice.case, choice.expert, shape)
+    return Committee.unchecked(choice.case, choice.expert, shape)

@@ -67,7 +67,8 @@ def stated_values(beliefs: Beliefs, asked: Committee) -> tuple[Committee, Floats
     """The questions best first, and the expected fall in cost from each after those before it."""
     alone, dissent = beliefs.values(asked.case, asked.expert, np.zeros(asked.case.size), True)
     order = asked.best_first(alone)
-    asked, (_, priors, losses) = asked.subset(order), beliefs.sides
+    asked = Committee.unchecked(asked.case, asked.expert[order], asked.shape)
+    _, priors, losses = beliefs.sides
     linked = beliefs.dependence.of_pairs(asked.expert)
     falls = falls_in_turn(asked.starts, priors, losses, dissent[order], *linked)
     is_first = np.arange(order.size) == asked.starts[asked.case]

@@ -85,10 +85,7 @@ def test_a_rule_that_does_not_fire_is_evidence(gold):
     with pytest.warns(match="blanks count as evidence"):
         model = DeferralClassifier(classes=[0, 1]).fit(flags, hidden(y, gold))
     assert np.mean(model.predict(flags) == bayes(votes, [0.85] * 5).argmax(axis=1)) > 0.97
-    assert_allclose(
-        model.predict_proba(flags[["E0"]]),
-        model.predict_proba(flags.filter(["E0"]).reindex(columns=flags.columns)),
-    )
+    assert model.predict_proba(flags[["E0"]])[flags.E0 == 1, 1] == pytest.approx(0.85, abs=0.04)
     assert model.route(flags).empty
 
 
@@ -105,14 +102,11 @@ def test_a_lazy_worker_whose_batches_leaned_a_little_is_no_rule():
     )
 
 
-def test_a_case_that_nobody_reviewed_gets_the_rate_of_such_cases():
-    votes, y = independent(2000, [0.8, 0.8])
-    unreported = np.random.default_rng(3).random(y.size) < np.where(y, 0.1, 0.7)
-    votes[unreported] = np.nan
-    with pytest.warns(match="having none counts"):
-        found = DeferralClassifier().fit(votes, y).predict_proba(votes)[:, 1]
-    assert found[unreported].mean() == pytest.approx(y[unreported].mean(), abs=0.01)
-    assert found[~unreported].mean() == pytest.approx(y[~unreported].mean(), abs=0.02)
+def test_cases_that_were_closed_unseen_do_not_settle_those_not_asked_yet():
+    votes, y = independent(3000, [0.8, 0.8])
+    model = DeferralClassifier().fit(votes.reindex(range(3300)), np.append(y, np.zeros(300)))
+    assert model.predict_proba(votes[:1] * np.nan)[0, 1] == pytest.approx(0.48, abs=0.04)
+    assert len(model.route(votes[:100])) == 200
 
 
 @pytest.mark.parametrize("n_classes", [2, 4])

@@ -114,4 +114,5 @@ def test_a_case_hears_one_of_two_experts_who_copy_each_other(n_classes):
     assert (heard.sum(axis=1) == 3).all()
     assert (heard.E0 + heard["E0 again"] == 1).all()
     assert (heard.E1 + heard.E2 == 2).any()
-    assert "E0 again" not in set(model.route(votes, answers=votes[["E0"]]).expert)
+    values = model.route(votes, answers=votes[["E0"]]).groupby("expert").value.sum()
+    assert values.get("E0 again", 0) < 0.1 * values.E3

@@ -30,7 +30,7 @@ def run(arguments: Namespace) -> None:
     check_table_output(arguments.explain, arguments, besides=arguments.output)
     batch = Batch.read(arguments)
     model, cases = batch.model, batch.model.read(batch.cases)
-    if model.scorer.opinion is None and not cases.experts and not arguments.answers:
+    if model.scorer.classifier is None and not cases.experts and not arguments.answers:
         raise ValueError(
             f"{arguments.file} has no column of any expert whom the model knows, and the model has "
             "no classifier: name the columns of votes with --experts"
@@ -46,7 +46,7 @@ def run(arguments: Namespace) -> None:
         f"probability is that of {repr(model.classes[1]) if binary else 'the decision'}."
     )
     if silent := int(np.count_nonzero(counts == 0)):
-        fallback = "history" if model.scorer.opinion is None else "classifier"
+        fallback = "history" if model.scorer.classifier is None else "classifier"
         batch.notes.append(f"{silent:,} case(s) have no vote, and are decided by the {fallback}.")
     columns = {
         "task": batch.ids,

@@ -82,6 +82,12 @@ _FOR_LABELLED_CASES: _Options = {
     "features": ("--features", "columns for the classifier; may be repeated", _GLOB),
     "categorical": ("--categorical", "the features whose numbers are only codes", _GLOB),
     "weight": ("--weight", "how much each case counts", _COLUMN),
+    "gold_chance": (
+        "--gold-chance",
+        "each case's chance of having been checked, blank for found gold such as appeals; or "
+        "'random' or 'found' for all the gold",
+        _COLUMN,
+    ),
     "keep_together": ("--keep-together", "cases that share this value share a fold", _COLUMN),
 }
 # These say how any file of votes is written. The others are about FILE alone.

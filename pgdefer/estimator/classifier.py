@@ -20,6 +20,7 @@ from ..model.file.document import save_model
 from ..model.fitting import fit_model
 from ..model.routing import Limits, Staff, route
 from ..model.settings import Settings
+from ..tables.labels.chances import as_chances
 from .alignment import by_expert, by_index, on_call
 from .columns import Columns, as_table, pick
 from .export import for_commands
@@ -116,11 +117,16 @@ class DeferralClassifier(ClassifierMixin, BaseEstimator):
         sensitive_features: Any = None,
         sample_weight: Any = None,
         keep_together: Any = None,
+        gold_chance: Any = None,
     ) -> "DeferralClassifier":
         """Fit on gold for all, some or none of the cases.
 
         ``sensitive_features`` serves fairness, ``max_gap``, the gate and `experts_`. Cases with
         the same ``keep_together``, index or text share an inner fold.
+
+        ``gold_chance`` is each case's chance of having been checked, NaN for gold that was found,
+        as appeals are; or "random" or "found" for all of it. Without it, partial gold is taken to
+        be found unless it looks like a fair sample, and a warning says which.
         """
         table = as_table(X)
         if not table.shape[1]:
@@ -141,6 +147,9 @@ class DeferralClassifier(ClassifierMixin, BaseEstimator):
             cases,
             groups=groups_of(sensitive_features, table),
             weights=weights,
+            gold_chance=as_chances(
+                by_index(gold_chance, table, "gold_chance", may_lack=True), cases.has_gold
+            ),
             units=units_of(table, cases.features, keep_together),
         )
         # Inner models get their weights by keyword, whatever the outer ones have requested.

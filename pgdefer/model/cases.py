@@ -1,6 +1,7 @@
 """The cases that a model is fitted on or applied to, from whichever front they come."""
 
 from dataclasses import dataclass, fields, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -9,6 +10,7 @@ from ..core.checks import Flags, Floats, Indices
 from ..core.votes import Votes
 from .folds import linked
 from .learners.featurizer import hashed_grams, tidy
+from .responses import Responses, gives_probabilities
 
 NO_GOLD = -1
 
@@ -22,6 +24,7 @@ class Cases:
     votes, experts : the votes, and a name for each of their columns
     probabilities : past two classes, (n, C) for each expert who answers with them, NaN elsewhere
     labels : (n,) classes, or `NO_GOLD`
+    gold_chance : (n,) the chance of having been checked, NaN for found gold
     classifier : (n, C) probabilities that came with the cases
     membership : (n, regions) from a gate, once a model has read the cases
     group_scores : (n, groups) what the features say of the group, likewise
@@ -29,7 +32,6 @@ class Cases:
     groups : (n,) the protected attribute
     weights : (n,) sample weights
     units : (n,) numbers that are equal for cases that must share a fold
-    gold_chance : (n,) each case's chance of having been checked, or NaN for found gold
     times : (n,) numbers or dates. Without them, the rows are taken to be in the order of time.
     """
 
@@ -37,6 +39,7 @@ class Cases:
     experts: list[Any]
     probabilities: dict[Any, Floats] | None = None
     labels: Any = None
+    gold_chance: Floats | None = None
     classifier: Floats | None = None
     membership: Any = None
     group_scores: Floats | None = None
@@ -45,7 +48,6 @@ class Cases:
     groups: Any = None
     weights: Floats | None = None
     units: Indices | None = None
-    gold_chance: Floats | None = None
     times: Any = None
 
     @classmethod
@@ -60,6 +62,7 @@ class Cases:
             experts=table.experts,
             probabilities=table.probabilities,
             labels=table.labels,
+            gold_chance=table.gold_chance,
             classifier=table.classifier,
             features=table.features,
             grams=None if text is None else hashed_grams(text),
@@ -96,6 +99,22 @@ class Cases:
         """The rows, earliest first."""
         return np.arange(len(self)) if self.times is None else np.argsort(self.times, kind="stable")
 
+    @cached_property
+    def is_soft(self) -> Flags:
+        """For each expert, and last for a newcomer, whether they answer with probabilities."""
+        return gives_probabilities(self.votes, self.probabilities_by_column)
+
+    @property
+    def probabilities_by_column(self) -> dict[int, Floats]:
+        given = self.probabilities or {}
+        return {j: given[name] for j, name in enumerate(self.experts) if name in given}
+
+    @cached_property
+    def responses(self) -> Responses:
+        """The votes, for a model that is fitted on these cases."""
+        shape = len(self), len(self.experts) + 1, self.n_classes
+        return Responses.of(self.votes.triples(), shape, self.probabilities_by_column, self.is_soft)
+
     def take(self, rows: Indices) -> "Cases":
         taken: dict[str, Any] = {
             field.name: rows_of(values, rows)
@@ -107,6 +126,8 @@ class Cases:
 
 def rows_of(table: Any, rows: Indices) -> Any:
     """Of an array, a scipy matrix, anything from pandas, or each of these in a dict."""
+    if table is None:
+        return None
     if isinstance(table, dict):
         return {name: rows_of(each, rows) for name, each in table.items()}
     return table.iloc[rows] if hasattr(table, "iloc") else table[rows]

@@ -21,10 +21,6 @@ from .learners.group_proxy import bounded_groups
 from .model import Model
 from .preparation import Prepared
 from .settings import Settings
-from .weights.deferrer import Evidence
-
-# An expert's evidence in a fold may exceed that on all the cases by this factor.
-_HEADROOM = 4
 
 
 @one_blas_thread()
@@ -38,7 +34,7 @@ def equalised(
     gold = cases.votes.take(rows)
     (case, expert, vote), answer = gold.triples(), ballots_of(gold)[2]
     # Flaggers see every case, so their votes are never thinned, nor counted as in hand.
-    asked = model.scorer.silent_answers[expert] == NOT_A_FLAGGER
+    asked = model.silent_answers[expert] == NOT_A_FLAGGER
     ballots = case[asked], expert[asked], answer[asked]
     group_scores = None if prepared.group_scores is None else prepared.group_scores[rows]
     finished = cache(lambda: model.read(cases.take(rows)))
@@ -66,12 +62,12 @@ def equalised(
     stratified = StratifiedFit(
         score=score,
         ballots=ballots,
-        strengths=model.scorer.headcount.strengths,
+        strengths=model.scorer.regions.strengths,
         labels=cases.labels[rows],
         groups=groups[rows],
         n_groups=len(names) + 1 if settings.use_group else groups.max() + 1,
         weights=cases.counts[rows],
-        folds=prepared.counting.folds[rows],
+        folds=prepared.folds[rows],
         error_costs=model.error_costs,
         use_group=settings.use_group,
         seed=settings.seed,
@@ -81,26 +77,8 @@ def equalised(
 
 
 def held_out_probabilities(model: Model, prepared: Prepared, votes: Votes, rows: Indices) -> Floats:
-    """Of these training cases under ``votes``, by records and learners that have not seen them."""
-    scorer = model.scorer
-    reach = _HEADROOM * Evidence.of(prepared.consensus).reach
-    folds, logits = prepared.counting.folds[rows], np.empty((rows.size, votes.n_classes))
-    opinion_weights = None if scorer.opinion_weights is None else scorer.opinion_weights / _HEADROOM
-    for fold in np.unique(folds):
-        table = (
-            prepared.consensus.fold_evidence[fold] / np.where(reach, reach, np.inf)[:, None, None]
-        )
-        others = replace(
-            scorer,
-            evidence=np.minimum(table.swapaxes(1, 2), 1)[None],
-            scale=_HEADROOM * scorer.scale,
-            opinion_weights=opinion_weights,
-        )
-        own = np.flatnonzero(folds == fold)
-        seated, said, _ = others.seat(votes.take(own), np.arange(votes.shape[1]))
-        read = (None if a is None else a[rows[own]] for a in (prepared.classifier, prepared.gate))
-        logits[own] = seated.logits(said, *read)
-    return softmax(logits)
+    responses = model.responses(Cases(votes=votes, experts=model.experts))
+    return softmax(prepared.held_out_logits(model.scorer, responses, rows))
 
 
 def bound_notes(model: Model, fitted: RuleFit, cases: Cases) -> list[str]:

@@ -20,16 +20,18 @@ def expert_table(fit: Fit) -> pd.DataFrame:
     model, cases, gate = fit.model, fit.prepared.cases, fit.prepared.gate
     m, n_classes = len(model.experts), len(model.classes)
     masses = np.ones(1) if gate is None else np.asarray(gate.mean(axis=0)).ravel()
-    evidence = np.einsum("r,rjvc->jvc", masses, model.scorer.lone_evidence())[:-1]
-    shares, tables = fit.prepared.consensus.shares, fit.prepared.consensus.tables[:-1]
-    by_answer = np.ptp(evidence, axis=2)
+    scorer, annotators = model.scorer, fit.prepared.consensus.annotators
+    shares, tables = annotators.shares, annotators.confusion.tables()[:-1]
+    by_answer = ((masses @ scorer.lone_weights()[0])[:, None] * np.ptp(scorer.evidence, axis=2))[
+        :-1
+    ]
     table: dict[str, Any] = {"weight": np.einsum("c,jcv,jv->j", shares, tables, by_answer)}
     if n_classes == 2:
         table["weight_no"], table["weight_yes"] = by_answer.T
         table["flipped"] = tables[:, 1, 1] < tables[:, 0, 1] - 1e-9
 
     case, expert, vote = cases.votes.triples()
-    silent = model.scorer.silent_answers
+    silent = model.silent_answers
     cast = (silent[expert] == NOT_A_FLAGGER) | (vote != silent[expert])
     table["votes"] = np.bincount(expert[cast], minlength=m)
     gold = cases.has_gold[case]
@@ -48,7 +50,11 @@ def expert_table(fit: Fit) -> pd.DataFrame:
     table |= {"gold_votes": seen, "errors": errors, "error_rate": rate}
     interval = wilson(rate, np.maximum(seen, 1))
     table["error_low"], table["error_high"] = interval.low, interval.high
-    table["estimated_error"] = 1 - np.einsum("c,jcc->j", shares, tables)
+    table["estimated_error"] = np.where(
+        fit.prepared.dawid_skene.is_checked[:-1], 1 - np.einsum("c,jcc->j", shares, tables), np.nan
+    )
+    table["block"] = pd.array(model.dependence.blocks[:-1], "Int64")
+    table["block"][model.dependence.blocks[:-1] < 0] = pd.NA
     if n_classes <= MOST_COLUMNS:
         errors, seen, rate = rates(label, n_classes)
         if n_classes == 2:

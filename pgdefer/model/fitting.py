@@ -1,6 +1,6 @@
 """The one fit, behind the estimator and the commands.
 
-votes, gold -> records -> evidence -> certified weights -> probabilities -> decision
+votes, gold -> confusion matrices -> evidence -> certified weights -> probabilities -> decision
 """
 
 from dataclasses import dataclass, replace
@@ -20,6 +20,7 @@ from .settings import Settings
 from .weighing import fit_scorer
 
 _MOST_REFITS = 2
+_BLOCKS_NAMED = 5
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,14 +50,14 @@ def fit_model(cases: Cases, classes: np.ndarray, settings: Settings) -> Fit:
 
 def _change_points(fit: Fit) -> dict[int, int]:
     model, history = fit.model, fit.model.history
-    if history is None or not may_have_changed(history, fit.prepared.consensus.classes):
+    if history is None or not may_have_changed(history, fit.prepared.consensus.posterior):
         return {}
     history = history.take(history.in_time)
     # A flagger's blank is an answer, so their old votes cannot be set aside.
     return {
         expert: history.times[start]
         for expert, start in change_points(model.ballots(history)).items()
-        if model.scorer.silent_answers[expert] < 0
+        if model.silent_answers[expert] < 0
     }
 
 
@@ -73,8 +74,8 @@ def bound(fit: Fit, settings: Settings) -> Fit:
 
 @one_blas_thread()
 def weigh(prepared: Prepared, settings: Settings) -> Fit:
-    """Fit the weights on the gold. With none, the records' own weights stand, uncertified."""
-    cases, consensus = prepared.cases, prepared.consensus
+    """Fit the weights on the sampled gold. With none, the default weights stand, uncertified."""
+    cases, annotators = prepared.cases, prepared.consensus.annotators
     scorer, gap, lean = fit_scorer(prepared, settings)
     error_costs = as_error_costs(settings.error_costs, prepared.classes.tolist())
     model = Model(
@@ -82,10 +83,12 @@ def weigh(prepared: Prepared, settings: Settings) -> Fit:
         experts=cases.experts,
         learners=prepared.learners,
         scorer=scorer,
-        records=consensus.tables[None] if prepared.regional is None else prepared.regional,
-        counts=consensus.counts[:-1],
-        overlap=consensus.overlap,
-        families=prepared.families,
+        confusion=annotators.confusion,
+        tables=prepared.pooling.regional,
+        n_votes=annotators.confusion.seen.sum(axis=1),
+        is_soft=cases.is_soft,
+        dependence=annotators.dependence,
+        silent_answers=prepared.silent_answers,
         error_costs=error_costs * np.exp(lean - lean.mean())[:, None],
         budget=settings.budget,
         gap=gap,
@@ -96,19 +99,31 @@ def weigh(prepared: Prepared, settings: Settings) -> Fit:
             membership=prepared.gate,
         ),
     )
-    return Fit(model, prepared, _notes(model, settings))
+    return Fit(model, prepared, _notes(model, prepared, settings))
 
 
-def _notes(model: Model, settings: Settings) -> list[str]:
-    scorer, notes = model.scorer, []
-    if flaggers := [model.experts[j] for j in np.flatnonzero(scorer.silent_answers >= 0)]:
+def _notes(model: Model, prepared: Prepared, settings: Settings) -> list[str]:
+    scorer, notes = model.scorer, list(filter(None, [prepared.selection.assumed]))
+    if flaggers := [model.experts[j] for j in np.flatnonzero(model.silent_answers >= 0)]:
         notes.append(
             f"{len(flaggers)} expert(s), such as {flaggers[0]!r}, give one answer or none. They "
-            "are taken to see every case: their blanks count as evidence, and they are never asked."
+            "are taken to see every case of a table that has their column: there their blanks "
+            "count as evidence. They are never asked."
         )
-    if scorer.silence.any():
-        notes.append("Cases with no votes differ from the rest, so having none counts as evidence.")
-    if scorer.opinion and (scorer.opinion.order != np.arange(len(model.classes))).any():
+    blocks = sorted(model.dependence.members, key=len, reverse=True)
+    if named := [", ".join(repr(model.experts[j]) for j in own) for own in blocks[:_BLOCKS_NAMED]]:
+        more = f"; and {len(blocks) - len(named)} more block(s)" * (len(blocks) > len(named))
+        notes.append(
+            f"Some experts err together, so the votes within each block count for less: "
+            f"{'; '.join(named)}{more}."
+        )
+    voted = np.bincount(prepared.cases.responses.expert, minlength=len(model.experts) + 1) > 0
+    if lone := [model.experts[j] for j in np.flatnonzero(voted & ~prepared.dawid_skene.is_checked)]:
+        notes.append(
+            f"{len(lone)} expert(s), such as {lone[0]!r}, share no case with gold or with another "
+            "vote. Nothing checks them, so they are weighed as a newcomer is."
+        )
+    if scorer.classifier and (scorer.classifier.order != np.arange(len(model.classes))).any():
         notes.append(
             "The classifier's probabilities speak of other classes than their order says, and are "
             "read accordingly."

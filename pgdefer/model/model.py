@@ -7,21 +7,26 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ..core.checks import Floats, Indices, fold
+from ..core.checks import Flags, Floats, Indices, fold
+from ..core.layouts import Triples
 from ..core.softmax import softmax
 from ..core.votes import Votes
 from ..fairness.equal_rates.group_model import ballots_of
 from ..fairness.equal_rates.stratified import GapRule, Scored, ranks
+from .annotators.confusion import Confusion
+from .annotators.dependence import Dependence
 from .annotators.difficulty import Ballots
 from .annotators.drift import Baseline
-from .annotators.missingness import NOT_A_FLAGGER
+from .annotators.missingness import NOT_A_FLAGGER, with_blanks
 from .cases import Cases
 from .decision import cheapest
 from .learners.trained import Learners
 from .policy import Policy
+from .responses import Responses
 from .scorer import Scorer
 
 NEWCOMER = -1
+_CELLS_AT_ONCE = 2**22
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -31,10 +36,13 @@ class Model:
     Attributes
     ----------
     classes, experts : their names
-    records : (gate regions, experts + 1, C, C), the chance of each answer in each class
-    counts : (experts, C, C), the votes behind the records
-    overlap : k votes on a case say as much as k / (1 + (k - 1) overlap) independent ones
-    families : (experts,), numbers that near-copies share
+    confusion : the experts' confusion matrices; None in a model of format 1 or 2
+    tables : (gate regions, experts + 1, C, C) the same written out, for such a model or a gate
+    n_votes : (experts + 1,) the votes behind them
+    is_soft : (experts + 1,) who answers with probabilities, which the scorer calibrates
+    dependence : who errs with whom
+    silent_answers : (experts + 1,) what a blank stands for, from a flagger
+    flaggers_always_answer : whether it does so in a table without their column, as in format 2
     error_costs : (C, C), indexed [true class, decision]
     budget : the most questions per case, unless `route` is told otherwise
     gap : the certificate of the weights, or None if no gold was there to fit them
@@ -50,13 +58,16 @@ class Model:
     experts: list[Any]
     learners: Learners
     scorer: Scorer
-    records: Floats
-    counts: Floats
-    overlap: float
-    families: Indices
+    confusion: Confusion | None
+    tables: Floats | None
+    n_votes: Floats
+    is_soft: Flags
+    dependence: Dependence
+    silent_answers: Indices
     error_costs: Floats
     budget: int | None
     gap: float | None
+    flaggers_always_answer: bool = False
     rule: GapRule | None = None
     groups: list[Any] = field(default_factory=list)
     reading: dict[str, Any] = field(default_factory=dict)
@@ -74,10 +85,8 @@ class Model:
         return Baseline.of(self.ballots(replace(self.history, experts=self.experts)))
 
     def ballots(self, cases: Cases) -> Ballots:
-        _, votes, places = self.scorer.seat(cases.votes, self.places(cases.experts))
-        case, column, vote = votes.triples()
-        expert, answer = places[column] % (len(self.experts) + 1), np.rint(vote).astype(np.intp)
-        return Ballots(case, expert, answer, self.unasked(cases), self.records.mean(axis=0))
+        own, tables = self.responses(cases), self.records.mean(axis=0)
+        return Ballots(own.case, own.expert, own.answer, self.unasked(cases), tables)
 
     def table_options(self) -> dict[str, Any]:
         """The arguments with which `tables.read_table` reads new cases for this model."""
@@ -99,8 +108,41 @@ class Model:
     def class_probabilities(self, cases: Cases) -> Floats:
         """(n, C). Every vote in hand counts."""
         cases = self.read(cases)
-        scorer, votes, _ = self.scorer.seat(cases.votes, self.places(cases.experts))
-        return softmax(scorer.logits(votes, cases.classifier, cases.membership))
+        cells = (len(cases) + cases.votes.n_votes) * cases.n_classes
+        if (n_parts := min(cells // _CELLS_AT_ONCE + 1, len(cases))) > 1:
+            parts = np.array_split(np.arange(len(cases)), n_parts)
+            return np.vstack([self.class_probabilities(cases.take(rows)) for rows in parts])
+        return softmax(
+            self.scorer.logits(self.responses(cases), cases.classifier, cases.membership)
+        )
+
+    def responses(self, cases: Cases) -> Responses:
+        """The votes in hand and the flaggers' blanks, with the experts numbered as the model's."""
+        return self._seated(cases)[0]
+
+    def _seated(self, cases: Cases) -> tuple[Responses, list[Any], Triples]:
+        """Also the table's experts, and the votes by those numbers."""
+        names = cases.experts
+        if self.flaggers_always_answer:
+            flaggers = np.flatnonzero(self.silent_answers != NOT_A_FLAGGER)
+            names = list(dict.fromkeys([*names, *(self.experts[j] for j in flaggers)]))
+        places = self.places(names) % (len(self.experts) + 1)
+        triples = with_blanks(cases.votes.triples(), len(cases), self.silent_answers[places])
+        given = {places[j]: own for j, own in cases.probabilities_by_column.items()}
+        shape, (case, expert, vote) = (len(cases), self.is_soft.size, len(self.classes)), triples
+        return (
+            Responses.of((case, places[expert], vote), shape, given, self.is_soft),
+            names,
+            triples,
+        )
+
+    @cached_property
+    def records(self) -> Floats:
+        """(gate regions, experts + 1, C, C): the chance of each answer in each class."""
+        if self.tables is not None:
+            return self.tables
+        assert self.confusion is not None
+        return self.confusion.tables()[None]
 
     def unasked(self, cases: Cases) -> Floats:
         """The probabilities before any vote."""
@@ -142,7 +184,7 @@ class Model:
     def scored(self, cases: Cases, probabilities: Floats) -> Scored:
         case, expert, vote = ballots_of(cases.votes)
         place = self.places(cases.experts)[expert] % (len(self.experts) + 1)
-        asked = self.scorer.silent_answers[place] == NOT_A_FLAGGER
+        asked = self.silent_answers[place] == NOT_A_FLAGGER
         ballots = case[asked], place[asked], vote[asked]
         groups = self._group_numbers(cases.groups) if self.uses_group else None
         early = self.class_probabilities(replace(cases, votes=self.early_votes(cases)))
@@ -154,8 +196,8 @@ class Model:
         """The stronger half of each case's votes, which routing would ask first, and flaggers'."""
         case, expert, vote = cases.votes.triples()
         place = self.places(cases.experts)[expert]
-        kept = self.scorer.silent_answers[place] != NOT_A_FLAGGER
-        asked, strength = case[~kept], self.scorer.headcount.strengths[place[~kept]]
+        kept = self.silent_answers[place] != NOT_A_FLAGGER
+        asked, strength = case[~kept], self.scorer.regions.strengths[place[~kept]]
         kept[~kept] = ranks(asked, strength) < np.bincount(asked)[asked] // 2
         triples, n_classes = (case[kept], expert[kept], vote[kept]), len(self.classes)
         return Votes.from_triples(*triples, cases.votes.shape, n_classes=n_classes, layout="sparse")
@@ -181,23 +223,25 @@ class Model:
         against and log_odds.
         """
         cases, n = self.read(cases), len(cases)
-        scorer, votes, places = self.scorer.seat(cases.votes, self.places(cases.experts))
-        logits, every = scorer.logits(votes, cases.classifier, cases.membership), np.arange(n)
+        responses, names, (case, expert, vote) = self._seated(cases)
+        terms, every = (
+            self.scorer.terms(responses, cases.classifier, cases.membership),
+            np.arange(n),
+        )
+        logits = terms.base + terms.classifier + responses.total(terms.votes)
         is_decision = np.arange(len(self.classes)) == decisions[:, None]
         against = np.where(is_decision, -np.inf, logits).argmax(axis=1)
-        base = scorer.base_logits(scorer.headcount.of(votes))
-        total, prior = (a[every, decisions] - a[every, against] for a in (logits, base))
-        case, expert, vote = votes.triples()
-        added = scorer.vote_logits(votes, cases.membership, decisions, against)
+        prior, said, added = (
+            term[np.arange(own.size), decisions[own]] - term[np.arange(own.size), against[own]]
+            for term, own in zip(terms, (every, every, case), strict=True)
+        )
 
         classes = pd.Index(self.classes, dtype=object)
-        names = [*cases.experts, *(self.experts[j] for j in places[len(cases.experts) :])]
-        said = np.where(vote % 1 == 0, classes[vote.astype(int)], vote.astype(object))
-        said[vote == scorer.silent_answers[expert]] = None
         parts = [pd.DataFrame({"case": every, "source": "base rate", "log_odds": prior})]
-        if scorer.opinion is not None:
-            rest = total - prior - np.bincount(case, added, n)
-            parts.append(pd.DataFrame({"case": every, "source": "classifier", "log_odds": rest}))
+        if self.scorer.classifier is not None:
+            parts.append(pd.DataFrame({"case": every, "source": "classifier", "log_odds": said}))
+        said = np.where(vote % 1 == 0, classes[vote.astype(int)], vote.astype(object))
+        said[vote == self.silent_answers[responses.expert]] = None
         voter = pd.Index(names, dtype=object, tupleize_cols=False)[expert]
         columns = {"source": "vote", "expert": voter, "vote": said, "log_odds": added}
         rows = pd.concat([*parts, pd.DataFrame({"case": case, **columns})])

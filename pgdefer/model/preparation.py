@@ -1,20 +1,22 @@
-"""All of a fit that comes before the weights: the records, the classifier and the gate."""
+"""All of a fit that comes before the weights: the annotators, the classifier and the gate."""
 
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
 import numpy as np
+from scipy import sparse
 
-from ..core.checks import Floats, Indices
+from ..core.checks import Floats, Indices, check_limit
 from ..core.groups import encode
 from ..core.problem import Problem
-from .annotators.confusion import regional_tables
-from .annotators.dawid_skene import Consensus, Counting, most_evidence
-from .annotators.dependence import families
-from .annotators.missingness import silent_answers, with_silence
-from .annotators.selection import Coverage
-from .cases import NO_GOLD, Cases
+from ..core.votes import Votes
+from .annotators.confusion import MAX_CELLS
+from .annotators.dawid_skene import Annotators, Consensus, DawidSkene
+from .annotators.dependence import discount
+from .annotators.missingness import NOT_A_FLAGGER, silent_answers, with_blanks
+from .annotators.selection import GoldWeights, Selection
+from .cases import NO_GOLD, Cases, rows_of
 from .folds import stratified_folds
 from .learners.builtin import JointLogistic
 from .learners.cross_fitting import CrossFitting
@@ -22,8 +24,10 @@ from .learners.featurizer import PRIOR, Featurizer
 from .learners.group_proxy import bounded_groups, fit_proxy
 from .learners.stacking import StackedLogistic
 from .learners.trained import Learners
+from .responses import Responses
+from .scorer import Scorer
 from .settings import BY_GROUP, Settings, check_settings
-from .weights.deferrer import Evidence, Pooled
+from .weights.pooled import Pooling
 
 _N_FOLDS = 5
 # The light ridge under which a gate or classifier is trained with the deferrer.
@@ -40,7 +44,9 @@ class Prepared:
     cases: Cases
     classes: np.ndarray
     silent_answers: Indices
-    counting: Counting
+    selection: Selection
+    sample: GoldWeights
+    dawid_skene: DawidSkene
     consensus: Consensus
     learners: Learners
     classifier: Floats | None
@@ -48,48 +54,71 @@ class Prepared:
     group_scores: Floats | None = None
     memo: dict[Any, Any] = field(init=False, default_factory=dict)  # what variants' fits share
 
-    @cached_property
-    def families(self) -> Indices:
-        return families(self.cases.votes, self.consensus.tables, self.consensus.shares)
+    @property
+    def folds(self) -> Indices:
+        return self.dawid_skene.folds
 
     @cached_property
-    def regional(self) -> Floats | None:
-        """(gate regions, experts + 1, C, C): the records in each region, if there is a gate."""
+    def pooling(self) -> Pooling:
+        """With the confusion matrices in each region, if there is a gate."""
+        annotators, responses = self.consensus.annotators, self.cases.responses
         if self.gate is None:
-            return None
-        known = self.consensus
-        return regional_tables(self.cases.votes, known.classes, self.gate, known.tables)
+            return Pooling(annotators)
+        gate, confusion = sparse.csc_array(self.gate), annotators.confusion
+        cells = gate.shape[1] * confusion.lean.size * confusion.n_classes
+        check_limit(cells, MAX_CELLS, "cells in the confusion matrices of all regions")
+        said = responses.indicator(responses.strength * self.cases.counts[responses.case]).T
+        classes = (gate[:, [r]].toarray() * self.consensus.posterior for r in range(gate.shape[1]))
+        return Pooling(annotators, np.array([confusion.in_region(said @ own) for own in classes]))
+
+    def held_out_logits(self, scorer: Scorer, responses: Responses, rows: Indices) -> Floats:
+        """Of votes on these training cases, by matrices and learners that have not seen them."""
+        evidence = self.consensus.held_out_evidence(responses, self.folds[rows])
+        read = rows_of(self.classifier, rows), rows_of(self.gate, rows)
+        return scorer.logits(responses, *read, scorer.in_units(evidence, responses))
 
 
 def prepare(cases: Cases, classes: np.ndarray, settings: Settings) -> Prepared:
-    """Count the records, and train the classifier and the gate."""
+    """Fit the annotators' model, and train the classifier and the gate."""
     if cases.weights is not None and not cases.weights.all():
         if not cases.weights.any():
             raise ValueError("the sample weight is zero for every case")
         cases = cases.take(np.flatnonzero(cases.weights))
-    check_settings(cases, classes, settings)
     answers = silent_answers(cases.votes, cases.labels)
-    cases = replace(cases, votes=with_silence(cases.votes, answers[:-1]))
-    rng = np.random.default_rng(settings.seed)
-    counting = Counting(
-        votes=cases.votes,
+    if (answers != NOT_A_FLAGGER).any():
+        filled, shape = with_blanks(cases.votes.triples(), len(cases), answers), cases.votes.shape
+        cases = replace(cases, votes=Votes.from_triples(*filled, shape, n_classes=cases.n_classes))
+    selection = Selection.of(cases)
+    check_settings(cases, classes, settings, selection)
+    sample = GoldWeights.of(selection.chance, cases.has_gold, cases.counts)
+    if cases.has_gold.all() and selection.kind == "sampled":
+        # The unchecked cases are not in the table, so the checked ones must stand for them.
+        cases = replace(cases, weights=sample.gold + sample.imputed)
+    dawid_skene = DawidSkene(
+        responses=cases.responses,
         labels=cases.labels,
         weights=cases.counts,
-        folds=stratified_folds(cases.labels, _N_FOLDS, rng, cases.units),
-        coverage=Coverage.of(cases.votes.sums(), cases.has_gold, cases.counts),
+        sampled=sample.gold * sample.size,
+        folds=stratified_folds(
+            cases.labels, _N_FOLDS, np.random.default_rng(settings.seed), cases.units
+        ),
     )
-    learners, classifier, gate = _train_learners(cases, classes, counting, settings)
-    counting, group_scores = replace(counting, classifier=classifier), None
+    learners, classifier, gate = _train_learners(cases, classes, dawid_skene, settings)
+    from_outside = learners.classifier is None or learners.classifier is settings.classifier
+    dawid_skene = replace(dawid_skene, classifier=classifier, may_reorder=from_outside)
+    group_scores = None
     if settings.max_gap is not None and not settings.use_group and cases.has_features:
-        given = learners.features(cases), bounded_groups(cases)[0], counting.folds
+        given = learners.features(cases), bounded_groups(cases)[0], dawid_skene.folds
         proxy, group_scores = fit_proxy(learners.featurizer, *given)
         learners = replace(learners, proxy=proxy)
     return Prepared(
         cases=cases,
         classes=classes,
         silent_answers=answers,
-        counting=counting,
-        consensus=counting.consensus(),
+        selection=selection,
+        sample=sample,
+        dawid_skene=dawid_skene,
+        consensus=dawid_skene.fit(),
         learners=learners,
         classifier=classifier,
         gate=gate,
@@ -98,7 +127,7 @@ def prepare(cases: Cases, classes: np.ndarray, settings: Settings) -> Prepared:
 
 
 def _train_learners(
-    cases: Cases, classes: np.ndarray, counting: Counting, settings: Settings
+    cases: Cases, classes: np.ndarray, dawid_skene: DawidSkene, settings: Settings
 ) -> tuple[Learners, Floats | None, Any]:
     """The learners, and the training cases' out-of-fold probabilities and memberships."""
     classifier, gate, learners = settings.classifier, settings.gate, Learners()
@@ -114,15 +143,15 @@ def _train_learners(
     if classifier is None and gate is None:
         return learners, held_out, membership
 
-    labels, consensus = cases.labels, None
+    labels = cases.labels
     if not cases.has_gold.all():
-        consensus = counting.consensus()
-        labels = np.where(consensus.classes.any(axis=1), consensus.classes.argmax(axis=1), NO_GOLD)
+        known = cases.has_gold | (cases.votes.per_case > 0)
+        labels = np.where(known, dawid_skene.fit().posterior.argmax(axis=1), NO_GOLD)
 
     def problem(rows: Indices) -> Problem:
         """Of the votes, and for a gate of the classifier too, which is trained first."""
-        known = replace(counting, classifier=held_out).consensus()
-        return whole_problem(cases, labels, known, held_out, rows)
+        annotators = replace(dawid_skene, classifier=held_out).fit().annotators
+        return whole_problem(cases.take(rows), labels[rows], annotators, rows_of(held_out, rows))
 
     cross_fitting = CrossFitting(
         features=learners.features(cases),
@@ -130,7 +159,7 @@ def _train_learners(
         classes=classes,
         groups=None if cases.groups is None else encode(cases.groups, len(cases))[0],
         weights=cases.weights,
-        folds=counting.folds,
+        folds=dawid_skene.folds,
         problem=problem,
         gate=gate,
         fairness=settings.fairness,
@@ -144,21 +173,24 @@ def _train_learners(
 
 
 def whole_problem(
-    cases: Cases, labels: Indices, consensus: Consensus, classifier: Floats | None, rows: Indices
+    cases: Cases, labels: Indices, annotators: Annotators, classifier: Floats | None
 ) -> Problem:
-    """Some cases with all their votes, lightly shrunk toward the records' own weights."""
-    evidence, scale = Evidence.of(consensus), most_evidence(cases.n_classes)
-    pooled = Pooled.by_default(consensus, np.array([cases.votes.per_case.mean()]))
-    signals = None
-    if consensus.opinion is not None and classifier is not None:
-        signals = consensus.opinion.signals(classifier[rows])
+    """The cases with all their votes, lightly shrunk toward the default weights."""
+    pooling = Pooling(annotators)
+    scorer, reading = pooling.scorer(pooling.default), annotators.classifier
+    fading = discount(
+        cases.votes.per_case.mean() + (reading is not None), annotators.dependence.overlap
+    )
+    prior, signals = scorer.reach[:-1], None
+    if reading is not None and classifier is not None:
+        prior, signals = np.r_[prior, 0, reading.reach], reading.bent().signals(classifier)
     return Problem(
-        cases.votes.take(rows),
-        labels[rows],
-        evidence=evidence.table[:-1],
+        cases.votes,
+        labels,
+        evidence=scorer.evidence[:-1],
         signals=signals,
-        scale=scale,
-        sample_weight=cases.counts[rows],
-        ridge=_JOINT_PRECISION * scale**2 / rows.size,
-        prior=np.append(evidence.weights(pooled)[0, :-1], pooled.opinion_weights[0]),
+        scale=scorer.scale,
+        sample_weight=cases.counts,
+        ridge=_JOINT_PRECISION * scorer.scale**2 / len(cases),
+        prior=fading * prior / scorer.scale,
     )

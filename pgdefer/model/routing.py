@@ -11,7 +11,7 @@ from ..core.checks import Flags, Indices
 from ..core.votes import Votes
 from .annotators.missingness import NOT_A_FLAGGER
 from .cases import Cases
-from .model import NEWCOMER, Model
+from .model import Model
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -81,11 +81,11 @@ def route(
         available = Committee(pairs.case, pairs.expert, (pairs.shape[0], len(seats)))
     owed = None
     if checks.as_count(limits.trials, "trials"):
-        on_record = np.append(model.counts.sum(axis=(1, 2)), 0)[places]
+        on_record = model.n_votes[places]
         on_record += np.bincount(seat[expert], minlength=len(seats))
         on_record += 0 if asked is None else asked.load
         owed = np.ceil(limits.trials - on_record - 1e-6).clip(0)
-    probabilities, families = model.class_probabilities(cases), np.append(model.families, 0)
+    probabilities, families = model.class_probabilities(cases), model.dependence.blocks[places]
     return plan_questions(
         probabilities,
         model.records[:, places],
@@ -101,8 +101,9 @@ def route(
         costs=None if staff.costs is None else for_everyone(staff.costs, "costs", 1, 1e100),
         capacity=capacity,
         error_costs=model.case_costs(cases, probabilities),
-        overlap=model.overlap,
-        families=np.where(places == NEWCOMER, -1 - np.arange(places.size), families[places]),
+        overlap=model.dependence.overlap,
+        families=np.where(families < 0, -1 - np.arange(places.size), families),
+        within=np.append(model.dependence.within, 0)[families],
         trials=owed,
     )
 
@@ -110,6 +111,6 @@ def route(
 def _can_be_asked(model: Model) -> Flags:
     """Not those whose vote has no weight, nor flaggers, who see every case unasked."""
     scorer = model.scorer
-    can = scorer.lone_evidence().any(axis=(0, 2, 3)) & (scorer.silent_answers == NOT_A_FLAGGER)
+    can = scorer.lone_weights().any(axis=(0, 1)) & (model.silent_answers == NOT_A_FLAGGER)
     can[model.places(model.anonymous)] = False
     return can

@@ -1,121 +1,137 @@
-"""The one way from votes and a classifier's probabilities to each class's log-odds."""
+"""The one way from votes and a classifier's probabilities to each class's log-odds.
 
-from dataclasses import dataclass, replace
-from typing import Any
+    score_c = b_c(x) + scale * (sum_votes D_j(x) discount evidence[j, answer, c] + the classifier's)
+
+That is the paper's deferrer. Its weights D(x) and intercepts b(x) blend the case's regions'.
+"""
+
+from dataclasses import dataclass
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..committees.deferrer import Deferrer
 from ..core.checks import Floats, Indices
-from ..core.coding import Coding
-from ..core.membership import Membership
-from ..core.votes import Votes
-from .annotators.calibration import Opinion
-from .annotators.missingness import NOT_A_FLAGGER, with_silence
-from .weights.regions import Hand, Headcount
+from .annotators.calibration import Calibration
+from .annotators.dependence import Dependence
+from .responses import Responses
+from .weights.regions import Position, Regions
+
+
+class Terms(NamedTuple):
+    """What adds up to the log-odds: (n, C) twice, and (votes, C)."""
+
+    base: Floats
+    classifier: Floats
+    votes: Floats
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Scorer:
-    """A `Deferrer` whose regions are the headcount's times the gate's regions.
+    """Arrays with a row per expert have one more, the last, for any newcomer.
 
     Attributes
     ----------
-    weights : (terms, regions, experts)
-    evidence : (terms, experts, answers, classes) in [0, 1]. The terms add. A fit makes one.
-    opinion, opinion_weights : how the classifier is read, and (regions, signals); or None
-    intercepts : (the headcount's regions, C) log-odds
-    silence : (C,) log-odds for a case with no vote that tells
-    silent_answers : (experts,) what a blank stands for, from a flagger
+    weights : (sides, regions x gate regions, experts). A fit makes one side; two are for a "no"
+        and a "yes".
+    evidence, reach : (experts, answers, classes) in [0, 1], and the log-odds that 1 stands for
+    soft : turns experts' probabilities into evidence in [0, 1]; or None
+    classifier, classifier_weights : its signals, and (regions x gate regions, signals); or None
+    intercepts : (regions, C) log-odds
+    dependence : what discounts the votes within a block; or None
     """
 
     weights: Floats
     evidence: Floats
-    opinion: Opinion | None
-    opinion_weights: Floats | None
+    reach: Floats
+    soft: Calibration | None
+    classifier: Calibration | None
+    classifier_weights: Floats | None
     intercepts: Floats
-    silence: Floats
     scale: float
-    headcount: Headcount
-    silent_answers: Indices
+    regions: Regions
+    dependence: Dependence | None
 
-    @property
-    def n_classes(self) -> int:
-        return self.silence.size
+    def vote_evidence(self, responses: Responses) -> Floats:
+        """(votes, C) in [0, 1]."""
+        rows = self.evidence[responses.expert, responses.answer] * responses.strength[:, None]
+        if self.soft is not None:
+            soft = responses.soft
+            rows[soft] = self.soft.evidence(responses.probabilities, responses.expert[soft])
+        return rows
 
-    def seat(self, votes: Votes, experts: Indices) -> tuple["Scorer", Votes, Indices]:
-        """The scorer, votes and experts for a table whose columns are these of our experts.
+    def in_units(self, log_likelihoods: Floats, responses: Responses) -> Floats:
+        """(votes, C) on the scale of `vote_evidence`."""
+        return log_likelihoods / np.where(self.reach, self.reach, np.inf)[responses.expert, None]
 
-        A newcomer is -1. A flagger who has no column is added, with no flag on any case.
-        """
-        flaggers = np.flatnonzero(self.silent_answers != NOT_A_FLAGGER)
-        experts = np.append(experts, np.setdiff1d(flaggers, experts))
-        count = self.headcount
-        scorer = replace(
-            self,
-            weights=self.weights[:, :, experts],
-            evidence=self.evidence[:, experts],
-            headcount=replace(
-                count, strengths=count.strengths[experts], tiers=count.tiers[experts]
-            ),
-            silent_answers=self.silent_answers[experts],
-        )
-        return scorer, with_silence(votes, scorer.silent_answers), experts
+    def discounts(self, responses: Responses) -> Floats:
+        if self.dependence is None:
+            return np.ones(responses.case.size)
+        return self.dependence.discounts(responses)
 
-    def base_logits(self, hand: Hand) -> Floats:
-        """(n, C): what does not come from the answers or the classifier."""
-        by_region = self.headcount.membership(hand) @ self.intercepts
-        return by_region + np.outer(hand.heads == 0, self.silence)
+    def terms(
+        self,
+        responses: Responses,
+        classifier: Floats | None,
+        gate: Any,
+        evidence: Floats | None = None,
+    ) -> Terms:
+        """``evidence`` may replace `vote_evidence`, to score training cases out of fold."""
+        discounts = self.discounts(responses)
+        position = self.regions.of(responses, discounts)
+        blend, case = _Blend(position, gate, self.regions.size), responses.case
+        weights = blend(self.weights[0], case, responses.expert)
+        if len(self.weights) > 1:
+            weights = np.where(
+                responses.answer, blend(self.weights[1], case, responses.expert), weights
+            )
+        evidence = self.vote_evidence(responses) if evidence is None else evidence
+        base = position.blend(self.intercepts)
+        said = np.zeros(base.shape)
+        if self.classifier is not None and self.classifier_weights is not None:
+            assert classifier is not None
+            signals = self.classifier.signals(classifier)
+            case, signal = np.indices(signals.shape[:2]).reshape(2, -1)
+            own = blend(self.classifier_weights, case, signal).reshape(-1, 1, signals.shape[1])
+            said = self.scale * (own @ signals)[:, 0]
+        return Terms(base, said, (self.scale * weights * discounts)[:, None] * evidence)
 
-    def logits(self, votes: Votes, classifier: Floats | None, gate: Any) -> Floats:
-        """(n, C), for seated votes."""
-        hand = self.headcount.of(votes)
-        membership = self.headcount.membership(hand, gate)
-        logits = self.base_logits(hand)
-        for term, (weights, evidence) in enumerate(zip(self.weights, self.evidence, strict=True)):
-            signals = np.empty((len(votes), 0, self.n_classes))
-            if term == 0 and self.opinion is not None:
-                assert classifier is not None
-                assert self.opinion_weights is not None
-                signals = self.opinion.signals(classifier)
-                weights = np.hstack([weights, self.opinion_weights])
-            logits += _deferrer_logits(weights, evidence, self.scale, votes, signals, membership)
-        return logits
+    def logits(
+        self,
+        responses: Responses,
+        classifier: Floats | None,
+        gate: Any,
+        evidence: Floats | None = None,
+    ) -> Floats:
+        """(n, C), the sum of the `terms`."""
+        base, said, votes = self.terms(responses, classifier, gate, evidence)
+        return base + said + responses.total(votes)
 
-    def vote_logits(self, votes: Votes, gate: Any, toward: Indices, against: Indices) -> Floats:
-        """What each vote of `Votes.triples` adds to the log-odds of one class against another."""
-        case, expert, vote = votes.triples()
-        membership = self.headcount.membership(self.headcount.of(votes), gate)
-        regions, added = Membership.of(membership, len(votes)), np.zeros(case.size)
-        for weights, evidence in zip(self.weights, self.evidence, strict=True):
-            u = Coding("signed", self.n_classes, evidence).of_votes(expert, vote)
-            u, each = by_class(u), np.arange(case.size)
-            lead = u[each, toward[case]] - u[each, against[case]]
-            added += regions.blend(weights, case, expert) * lead
-        return self.scale * added
-
-    def lone_evidence(self) -> Floats:
-        """(gate regions, experts, answers, classes): weight times evidence, for a single vote."""
-        terms, _, n_experts = self.weights.shape
-        shares = self.headcount.membership(self.headcount.alone()).toarray()
-        by_hand = self.weights.reshape(terms, shares.shape[1], -1, n_experts)
-        return np.einsum(
-            "trj,tjvc->rjvc", np.einsum("jk,tkrj->trj", shares, by_hand), self.evidence
-        )
+    def lone_weights(self) -> Floats:
+        """(sides, gate regions, experts): each expert's weight when theirs is the only vote."""
+        (sides, _, m), (lower, upper, share) = self.weights.shape, self.regions.alone()
+        by_expert = self.weights.reshape(sides, self.regions.size, -1, m).transpose(0, 2, 1, 3)
+        low, high = (by_expert[:, :, region, np.arange(m)] for region in (lower, upper))
+        return low + share * (high - low)
 
 
-def _deferrer_logits(
-    weights: Floats, evidence: Floats, scale: float, votes: Votes, signals: Floats, membership: Any
-) -> Floats:
-    """(n, C) scores, with no intercept."""
-    if not weights.size:
-        return np.zeros((len(votes), votes.n_classes))
-    deferrer = Deferrer(weights=weights, scale=scale, evidence=evidence, n_signals=signals.shape[1])
-    return by_class(
-        deferrer.scores(votes, None, membership, signals=signals if signals.size else None)
-    )
+class _Blend:
+    """D(x): for pairs of a case and a column, a table's entries blended over the case's regions."""
 
+    def __init__(self, position: Position, gate: Any, n_regions: int) -> None:
+        self._position, self._n_regions, self._gate = position, n_regions, None
+        if gate is not None:
+            from ..core.membership import Membership
 
-def by_class(scores: Floats) -> Floats:
-    """Two classes are scored by one number, the second's log-odds."""
-    return scores if scores.ndim == 2 else np.column_stack([np.zeros(scores.size), scores])
+            self._gate = Membership.of(gate, position.share.size)
+
+    def __call__(self, table: Floats, case: Indices, column: Indices) -> Floats:
+        (lower, upper, share), width = self._position, table.shape[1]
+        if self._gate is None:
+            low, high = table[lower[case], column], table[upper[case], column]
+        else:
+            by_gate = np.hstack(table.reshape(self._n_regions, -1, width))
+            low, high = (
+                self._gate.blend(by_gate, case, region[case] * width + column)
+                for region in (lower, upper)
+            )
+        return low + share[case] * (high - low)

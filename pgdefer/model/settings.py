@@ -9,6 +9,7 @@ from ..core import checks
 from ..fairness.equal_rates import as_bounds
 from ..fairness.minimax import FAIRNESS
 from .annotators.confusion import MAX_CELLS
+from .annotators.selection import Selection
 from .cases import Cases
 from .decision import as_error_costs
 
@@ -37,9 +38,11 @@ class Settings:
     seed: int = 0
 
 
-def check_settings(cases: Cases, classes: np.ndarray, settings: Settings) -> None:
+def check_settings(
+    cases: Cases, classes: np.ndarray, settings: Settings, selection: Selection
+) -> None:
     cells = (len(cases.experts) + 1) * classes.size**2
-    checks.check_limit(cells, MAX_CELLS, "cells in the records (experts x classes^2)")
+    checks.check_limit(cells, MAX_CELLS, "cells in the confusion matrices (experts x classes^2)")
     checks.check_choice(settings.fairness, "fairness", (None, *FAIRNESS))
     if settings.fairness and cases.groups is None:
         raise ValueError(
@@ -55,10 +58,11 @@ def check_settings(cases: Cases, classes: np.ndarray, settings: Settings) -> Non
         checks.as_count(settings.budget, "budget")
     checks.as_number(settings.dropout, "dropout", high=0.99)
     as_error_costs(settings.error_costs, classes.tolist())
-    if cases.has_gold.any():
-        return
-    if not cases.votes.n_votes:
+    if selection.kind == "none" and not cases.votes.n_votes:
         raise ValueError("there are neither true labels nor votes to learn from")
     for name in "fairness", "costs", "gate", "max_gap":
-        if getattr(settings, name) is not None:
+        if getattr(settings, name) is not None and selection.kind == "none":
             raise ValueError(f"{name} can be fitted only on true labels, and no case has one")
+        if getattr(settings, name) is not None and selection.kind == "found":
+            why = selection.assumed or "All of them are found."
+            raise ValueError(f"{name} can be fitted only on true labels that were sampled. {why}")

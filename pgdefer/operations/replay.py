@@ -86,7 +86,7 @@ def replay(
 
 def is_flagger(model: Model, cases: Cases) -> np.ndarray:
     """For each of the cases' experts."""
-    return model.scorer.silent_answers[model.places(cases.experts)] >= 0
+    return model.silent_answers[model.places(cases.experts)] >= 0
 
 
 def bills(model: Model, cases: Cases, costs: Floats | None = None) -> Floats:

@@ -46,6 +46,7 @@ class Options:
     categorical: Collection[str] | None = None
     classifier_column: Names | None = None
     weight: str | None = None
+    gold_chance: str | None = None
     keep_together: str | None = None
     classes: Sequence[str] | None = None
     positive: str | None = None

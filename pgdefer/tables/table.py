@@ -14,13 +14,14 @@ from ..core.votes import Votes
 from .cells.cells import Cells
 from .cells.spelling import counted, listed, matching, quoted
 from .labels.ballots import VoteCells
+from .labels.chances import as_chances
 from .labels.classes import Classes
 from .labels.column_names import by_name
 from .labels.discovery import find_classes
 from .labels.probabilities import read_classifier
 from .labels.votes import decode_ratings, read_votes, says_no_with_minus_one
 from .layout.ballots import read_ballots
-from .layout.columns import read_feature, read_groups, read_units, read_weights
+from .layout.columns import read_chances, read_feature, read_groups, read_units, read_weights
 from .layout.form import Layout, find_layout
 from .layout.joins import CaseIndex, find_cases
 from .layout.roles import expert_columns, find_roles
@@ -43,6 +44,7 @@ class Table:
         probabilities, NaN elsewhere. ``votes`` holds the likeliest class of each
     anonymous : those of ``experts`` that stand for unknown workers, whom nobody can ask
     labels : each case's code into ``classes``, or -1 for no gold; None for new cases
+    gold_chance : each case's chance of having been checked, NaN for found gold; None if not given
     classes : their names, as the file spells them; of two, the second is the positive one
     positive_known : False if two classes have no natural order and none was chosen
     features : numeric columns as floats, the others as categories of lower-case text
@@ -60,6 +62,7 @@ class Table:
     probabilities: dict[str, Floats] | None
     anonymous: list[str]
     labels: np.ndarray | None
+    gold_chance: Floats | None
     classes: tuple[str, ...]
     positive_known: bool
     groups: np.ndarray | None
@@ -108,6 +111,10 @@ def read_table(path: Paths, **keywords: Any) -> Table:
     ]
     text = [cases.column(name, blank_only=True).column().tolist() for name in roles["text"]]
     weights = [read_weights(cases.column(name), options) for name in roles["weight"]]
+    chances = next(
+        (read_chances(cases.column(name), options) for name in roles["gold_chance"]),
+        options.gold_chance,
+    )
     units = [read_units(cases.column(name)) for name in roles["keep_together"]]
     used = roles.columns | {"id": as_list(id_column), "features": []}
     return Table(
@@ -117,6 +124,7 @@ def read_table(path: Paths, **keywords: Any) -> Table:
         probabilities=probabilities,
         anonymous=voters[len(ballots.experts) :],
         labels=labels,
+        gold_chance=None if labels is None else as_chances(chances, labels >= 0),
         classes=coding.names,
         positive_known=coding.positive_known,
         groups=read_groups(groups) if groups else None,

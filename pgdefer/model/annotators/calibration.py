@@ -1,80 +1,148 @@
-"""How a classifier's probabilities are read: as evidence, like an expert's answer."""
+"""Probabilities as evidence, by temperature scaling (Guo et al. 2017).
 
-from dataclasses import dataclass
+A source's probabilities p give the class the log-likelihood ``trust * (log p - centre)``. The
+sources are the classifier, or the experts who answer with probabilities.
+"""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
 
 import numpy as np
 
 from ...core.checks import Floats, Indices
 from ...core.softmax import softmax
+from ..responses import sum_rows
+from .confusion import most_evidence
 
 _SMALLEST = 1e-12
-_ENOUGH_CASES = 4000
+_LOG_TRUSTS = np.arange(-6, 5.1, 0.5)
+_ENOUGH_ROWS = 2000  # to a source
+_PRIOR_ROWS = 10
 _CLEAR_GAIN = 5.0  # in log-likelihood
 
 
 @dataclass(frozen=True, eq=False)
-class Opinion:
-    """The classifier's log-probabilities, less ``centre``, down to ``spans`` below the largest.
+class Calibration:
+    """Each source's log-probabilities, less ``centre``, down to ``spans`` below the largest.
 
     Attributes
     ----------
-    order : (C,) the column that speaks of each class
-    centre : (C,) what the classifier says on average, which is no evidence
-    spans : each makes one signal, so that their weights bend the calibration curve
-    trust : what its log-odds are worth when it is alone
+    order : (sources, C) the column that speaks of each class
+    centre : (sources, C) what each says on average, which is no evidence
+    spans : (sources, signals), widest last. The weights of two signals bend the curve.
+    trust : (sources,) what the log-odds are worth with no other evidence
     """
 
     order: Indices
     centre: Floats
     spans: Floats
-    trust: float = 1.0
+    trust: Floats
 
-    def signals(self, probabilities: Floats) -> Floats:
-        """(n, spans, C) in [0, 1]."""
-        return np.maximum(1 + self._logs(probabilities)[:, None] / self.spans[:, None], 0)
+    def signals(self, probabilities: Floats, source: Any = 0) -> Floats:
+        """(n, signals, C) in [0, 1]."""
+        logs = self._logs(probabilities, source)
+        return np.maximum(1 + logs[:, None] / self.spans[source][..., None], 0)
 
-    def logits(self, probabilities: Floats) -> Floats:
-        return self.trust * np.maximum(self._logs(probabilities), -self.spans[-1])
+    @property
+    def reach(self) -> Floats:
+        """(sources,): the log-odds that the widest signal stands for."""
+        return self.trust * self.spans[:, -1]
 
-    def _logs(self, probabilities: Floats) -> Floats:
-        logs = np.log(np.maximum(probabilities[:, self.order], _SMALLEST)) - self.centre
+    def evidence(self, probabilities: Floats, source: Any = 0) -> Floats:
+        """(n, C) log-likelihoods."""
+        return self.reach[source, None] * self.signals(probabilities, source)[:, -1]
+
+    def bent(self) -> "Calibration":
+        return replace(self, spans=self.spans * [0.25, 1])
+
+    def _logs(self, probabilities: Floats, source: Any) -> Floats:
+        logs = np.log(np.maximum(probabilities, _SMALLEST))
+        logs = logs[np.arange(len(logs))[:, None], self.order[source]] - self.centre[source]
         return logs - logs.max(axis=1, keepdims=True)
 
-    @classmethod
-    def fit(
-        cls, probabilities: Floats, likelihood: Floats, shares: Floats, weights: Floats, most: float
-    ) -> "Opinion":
-        """The reading that makes the gold and the votes, as log-likelihoods (n, C), likeliest.
 
-        Its columns are taken in another order if that is clearly better: it may be inverted.
+@dataclass(frozen=True, eq=False)
+class Forecasts:
+    """Probabilities to calibrate, a row each, with their source, case and weight."""
+
+    probabilities: Floats
+    source: Indices
+    case: Indices
+    weights: Floats
+    n_sources: int
+
+    @cached_property
+    def sample(self) -> Indices:
+        """Rows enough for a temperature: all of a source that has few."""
+        strides = np.bincount(self.source) // _ENOUGH_ROWS + 1
+        return np.flatnonzero(self.case % strides[self.source] == 0)
+
+    @cached_property
+    def at_face_value(self) -> Calibration:
+        given = self.probabilities
+        order = np.tile(np.arange(given.shape[1]), (self.n_sources, 1))
+        sums = sum_rows(self.source, given, self.n_sources) + _PRIOR_ROWS * given.mean(axis=0)
+        centre = np.log(sums / sums.sum(axis=1, keepdims=True) + _SMALLEST)
+        ones = np.ones(self.n_sources)
+        logs = Calibration(order, centre, ones[:, None], ones)._logs(given, self.source)
+        # A chance of 0 is read as somewhat less than any other that the source gives.
+        zero, spans = given == 0, 1e-3 * ones
+        np.maximum.at(spans, self.source, np.where(zero, 0, -logs).max(axis=1))
+        spans += 2 * (np.bincount(self.source, zero.any(axis=1), self.n_sources) > 0)
+        return Calibration(order, centre, spans[:, None], ones)
+
+    def calibrated(
+        self, last: Calibration, others: Floats, shares: Floats
+    ) -> tuple[Calibration, Floats]:
+        """The trusts that best predict the other evidence, and each source's log-likelihood.
+
+        ``others`` is that evidence's log-likelihood on the `sample`. Columns keep the last order.
         """
-        from scipy.optimize import linear_sum_assignment, minimize_scalar
+        rows, most = self.sample, most_evidence(shares.size)
+        source, given = self.source[rows], replace(last, spans=self.at_face_value.spans)
+        logs = np.maximum(given._logs(self.probabilities[rows], source), -given.spans[source])
+        both = np.stack([np.broadcast_to(shares, others.shape), shares * softmax(others)])
+        fits = np.empty((self.n_sources, _LOG_TRUSTS.size))
+        for fit, trust in zip(fits.T, np.exp(_LOG_TRUSTS), strict=True):
+            whole, agreed = np.einsum("kic,ic->ki", both, np.exp(np.maximum(trust * logs, -most)))
+            fit[:] = np.bincount(source, self.weights[rows] * np.log(agreed / whole), fit.size)
+        # With few rows, a source is trusted as the others are, and they near their word.
+        common = _peak(fits.sum(axis=0, keepdims=True) - 0.7 * np.log1p(_LOG_TRUSTS**2))
+        trust = np.exp(_peak(fits - 2 * np.log1p((_LOG_TRUSTS - common) ** 2)))
+        spans = np.minimum(given.spans, most / trust[:, None])
+        return replace(given, spans=spans, trust=trust), fits.max(axis=1)
 
-        rows = slice(None, None, max(len(weights) // _ENOUGH_CASES, 1))
-        probabilities, weights = probabilities[rows], weights[rows]
-        others, mean = softmax(likelihood[rows]), probabilities.mean(axis=0)
+    def in_best_order(self, others: Floats, shares: Floats) -> Calibration:
+        """`at_face_value`, with a source's columns in another order if that is clearly better.
 
-        def read_in(order: Indices) -> tuple[float, Opinion]:
-            centre = np.log(mean[order] + _SMALLEST)
-            logs = cls(order, centre, np.ones(1))._logs(probabilities)
-            reach = max(-float(logs.min()), 1e-3)
+        ``others`` is the (cases, C) log-likelihood of all the evidence.
+        """
+        rows, given = self.sample, self.at_face_value
+        others, source = others[self.case[rows]], self.source[rows]
+        posterior = self.weights[rows, None] * softmax(others + np.log(shares))
+        excess, order = self.probabilities[rows] - np.exp(given.centre[source]), given.order.copy()
+        for j in np.unique(source):
+            matches = posterior[source == j].T @ excess[source == j]
+            if (matches.argmax(axis=0) != order[j]).any():
+                from scipy.optimize import linear_sum_assignment
 
-            def loss(log_trust: float) -> float:
-                prior = shares * np.exp(np.maximum(np.exp(log_trust) * logs, -most))
-                agreement = np.einsum("ic,ic->i", prior, others) / np.einsum("ic->i", prior)
-                # With few cases, stay near taking the classifier at its word.
-                return 0.7 * np.log1p(log_trust**2) - weights @ np.log(agreement)
+                order[j] = linear_sum_assignment(matches, maximize=True)[1]
 
-            found = minimize_scalar(loss, bounds=(-7, 5), options={"xatol": 0.02})
-            trust = float(np.exp(found.x))
-            span = min(reach, most / trust)
-            return found.fun, cls(order, centre, np.array([span / 4, span]), trust)
+        def read_in(order: Indices) -> Calibration:
+            return replace(given, order=order, centre=np.take_along_axis(given.centre, order, 1))
 
-        as_given = np.arange(shares.size)
-        loss, opinion = read_in(as_given)
-        posterior = weights[:, None] * softmax(likelihood[rows] + np.log(shares))
-        matched = linear_sum_assignment(posterior.T @ (probabilities - mean), maximize=True)[1]
-        if (matched != as_given).any():
-            other_loss, other = read_in(matched)
-            return other if other_loss < loss - _CLEAR_GAIN else opinion
-        return opinion
+        if (order == given.order).all():
+            return given
+        before, after = (
+            self.calibrated(each, others, shares)[1] for each in (given, read_in(order))
+        )
+        return read_in(np.where((after > before + _CLEAR_GAIN)[:, None], order, given.order))
+
+
+def _peak(fits: Floats) -> Floats:
+    """The top of the parabola through each row's best point of `_LOG_TRUSTS` and its neighbours."""
+    best = fits.argmax(axis=1).clip(1, _LOG_TRUSTS.size - 2)
+    low, middle, high = (fits[np.arange(best.size), best + step] for step in (-1, 0, 1))
+    shift = (high - low) / np.maximum(2 * (2 * middle - low - high), 1e-12)
+    return _LOG_TRUSTS[best] + shift.clip(-1, 1) * (_LOG_TRUSTS[1] - _LOG_TRUSTS[0])

@@ -1,96 +1,184 @@
-"""Each expert's record: the chance of each answer in each class, from few votes or many.
+"""Each expert's confusion matrix: the chance of each answer v in each class c.
 
-Arrays are indexed [expert, class, answer]. The last expert is a newcomer, who has cast no vote.
+    T[j, c, v] = (N[j, c, v] + k E[j, c, v]) / (n[j, c] + k)
+
+N counts the expert's answers and n sums them over v. E is the crowd's matrix, tilted by the
+expert's own skill and lean, so that few votes are enough:
+
+    E[j, c, v]  is proportional to  crowd[c, v] * skill[j]^(c = v) * lean[j, v]
+
+Where the counts cannot be trusted, a share of T is the one-coin matrix of the expert's accuracy.
+Only the (expert, answer) pairs that occur have counts, so memory follows the votes.
 """
 
-from typing import Any
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
-from scipy import sparse
 
-from ...core.checks import Floats, check_limit
-from ...core.votes import Votes
+from ...core.checks import Flags, Floats, Indices
+from ..responses import sum_rows
 
-MAX_CELLS = 3 * 10**7
-# How many votes each prior is worth. An expert's skill and their lean toward some answers are
-# shrunk toward the crowd's, and then their table toward the crowd's at that skill and lean.
-_CROWD_VOTES, _SKILL_VOTES, _LEAN_VOTES = 10, 10, 20
-TABLE_VOTES = (2, 5, 12, 30)
-_REGION_VOTES = 10
+# What each prior is worth, in votes.
+_CROWD_VOTES, _SKILL_VOTES, _LEAN_VOTES, _REGION_VOTES = 10, 10, 20, 10
 # No expert speaks for the crowd with more votes than this.
 _LOUDEST = 200
 # One answer, and no other, to this many cases of other classes is a habit and not a judgement.
 _HABIT = 10
+MAX_CELLS, _CELLS_AT_ONCE = 3 * 10**7, 2**20
 
 
-def count(votes: Votes, classes: Floats) -> Floats:
-    """The answers that each expert gave in each class, for (n, C) weights of the classes."""
-    return np.pad(votes.counts(classes).swapaxes(1, 2), ((0, 1), (0, 0), (0, 0)))
+def usual_accuracy(n_classes: int) -> float:
+    """What is expected of a crowd before anything checks it."""
+    return 0.7 + 0.3 / n_classes
 
 
-def total(votes: Votes, table: Floats) -> Floats:
-    """(n, C): the sum over each case's votes of ``table[expert, class, answer]``."""
-    return votes.sums(evidence=table[:-1].swapaxes(1, 2))
+def most_evidence(n_classes: int) -> float:
+    """The most log-odds that one answer can be worth: enough for a near-certain member."""
+    return 8 + 2 * float(np.log(n_classes - 1))
 
 
-def expected_tables(counts: Floats) -> Floats:
-    """The crowd's table, moved to each expert's own skill and lean."""
-    n_classes = counts.shape[1]
-    right = np.eye(n_classes, dtype=bool)
-    seen = np.einsum("jcv->jc", counts)
-    crowd = np.einsum("j,jcv->cv", _LOUDEST / (_LOUDEST + seen.sum(axis=1)), counts)
-    mix = crowd.sum(axis=1) + 1
-    mix /= mix.sum()
-    accuracy = (np.trace(crowd) + 2 * (0.7 + 0.3 / n_classes)) / (crowd.sum() + 2)
-    crowd += _CROWD_VOTES * np.where(right, accuracy, (1 - accuracy) / (n_classes - 1))
-    crowd /= crowd.sum(axis=1, keepdims=True)
+@dataclass(frozen=True, eq=False)
+class Confusion:
+    """The last expert is a newcomer, who has cast no vote.
 
-    # One round of proportional fitting: to the expert's right answers, then to their use of each.
-    asked = seen + _SKILL_VOTES * mix
-    votes, expected = asked.sum(axis=1), asked @ np.diag(crowd)
-    hits = np.einsum("jcc->j", counts) + _SKILL_VOTES * mix @ np.diag(crowd)
-    skill = hits / (votes - hits) * (votes - expected) / expected
-    tables = _normalised(crowd * np.where(right, skill[:, None, None], 1))
-    said = np.einsum("jcv->jv", counts) + _LEAN_VOTES * mix @ crowd
-    tables *= (said / np.einsum("jc,jcv->jv", seen + _LEAN_VOTES * mix, tables))[:, None]
-    return _normalised(tables)
+    Attributes
+    ----------
+    pairs, counts : ``expert * C + answer`` in rising order, and (pairs, C) counts by class
+    crowd, skill, lean : (C, C), (experts,) and (experts, C)
+    prior_votes : k
+    constant : (experts,) who gives one answer whatever the case, which then says nothing
+    accuracy, one_coin : (experts,) the share of right answers, and the share of T that is theirs
+    """
+
+    pairs: Indices
+    counts: Floats
+    crowd: Floats
+    skill: Floats
+    lean: Floats
+    prior_votes: float
+    constant: Flags
+    accuracy: Floats
+    one_coin: float = 0.0
+
+    @classmethod
+    def fit(cls, pairs: Indices, counts: Floats, n_experts: int, prior_votes: float) -> "Confusion":
+        n_classes = counts.shape[1]
+        expert, answer = np.divmod(pairs, n_classes)
+        seen, said = sum_rows(expert, counts, n_experts), np.zeros((n_experts, n_classes))
+        said.ravel()[pairs] = counts @ np.ones(n_classes)
+        votes = said @ np.ones(n_classes)
+        hits = np.bincount(expert, counts[np.arange(pairs.size), answer], n_experts)
+
+        voice = _LOUDEST / (_LOUDEST + votes)
+        crowd = sum_rows(answer, voice[expert, None] * counts, n_classes).T
+        mix = (crowd.sum(axis=1) + 1) / (crowd.sum() + n_classes)
+        accuracy = (np.trace(crowd) + 2 * usual_accuracy(n_classes)) / (crowd.sum() + 2)
+        one_coin = np.where(np.eye(n_classes), accuracy, (1 - accuracy) / (n_classes - 1))
+        crowd = crowd + _CROWD_VOTES * one_coin
+        crowd /= crowd.sum(axis=1, keepdims=True)
+
+        # One round of proportional fitting: to the expert's right answers, then their use of each.
+        right = np.diag(crowd)
+        got, due = (each + _SKILL_VOTES * mix @ right for each in (hits, seen @ right))
+        skill = got / (votes + _SKILL_VOTES - got) * (votes + _SKILL_VOTES - due) / due
+        own_accuracy = got / (votes + _SKILL_VOTES)
+        extra = np.outer(skill - 1, right)
+        asked = (seen + _LEAN_VOTES * mix) / (1 + extra)
+        lean = (said + _LEAN_VOTES * mix @ crowd) / (asked @ crowd + asked * extra)
+        one_answer = np.bincount(expert, said.ravel()[pairs] > 1e-6, n_experts) == 1
+        constant = one_answer & (votes - hits >= _HABIT)
+        return cls(pairs, counts, crowd, skill, lean, prior_votes, constant, own_accuracy)
+
+    @property
+    def n_classes(self) -> int:
+        return len(self.crowd)
+
+    @cached_property
+    def seen(self) -> Floats:
+        """(experts, C): n."""
+        return sum_rows(self.pairs // self.n_classes, self.counts, self.skill.size)
+
+    @cached_property
+    def _sums(self) -> Floats:
+        """(experts, C): what makes the rows of E sum to 1."""
+        return self.lean @ self.crowd.T + np.outer(self.skill - 1, np.diag(self.crowd)) * self.lean
+
+    def chances(self, pairs: Indices) -> Floats:
+        """(pairs, C): T for each (expert, answer), in each class."""
+        expert, answer = np.divmod(pairs, self.n_classes)
+        rows = self.crowd.T[answer] * (self.prior_votes * self.lean.ravel()[pairs, None])
+        rows[np.arange(pairs.size), answer] *= self.skill[expert]
+        rows /= self._sums[expert]
+        if pairs is self.pairs:
+            rows += self.counts
+        elif self.pairs.size:
+            place = np.searchsorted(self.pairs[:-1], pairs)
+            rows += self.counts[place] * (self.pairs[place] == pairs)[:, None]
+        rows /= self.seen[expert] + self.prior_votes
+        if self.one_coin:
+            right = self.accuracy[expert]
+            wrong = (1 - right) / (self.n_classes - 1)
+            rows += self.one_coin * (wrong[:, None] - rows)
+            rows[np.arange(pairs.size), answer] += self.one_coin * (right - wrong)
+        constant = self.constant[expert]
+        rows[constant] = rows[constant].mean(axis=1, keepdims=True)
+        return rows
+
+    def evidence(self, pairs: Indices) -> Floats:
+        """(pairs, C): each answer's log-likelihood less its least, at most `most_evidence`."""
+        return log_evidence(self.chances(pairs))
+
+    def tables(self, experts: Indices | None = None) -> Floats:
+        """(experts, C, C): T, by default for everyone."""
+        tables = np.empty((self.skill.size if experts is None else experts.size, *self.crowd.shape))
+        for part, own in self._by_parts(self.chances, experts):
+            tables[part] = own.swapaxes(1, 2)
+        return tables
+
+    def reach(self) -> Floats:
+        """(experts,): the most evidence that any answer of theirs gives."""
+        reach = np.concatenate([logs.max(axis=(1, 2)) for _, logs in self._by_parts(self.evidence)])
+        return reach * (reach > 1e-9)
+
+    def unit_evidence(self, reach: Floats) -> Floats:
+        """(experts, answers, classes): the evidence, in units of each expert's ``reach``."""
+        table = np.empty((reach.size, *self.crowd.shape))
+        for part, logs in self._by_parts(self.evidence):
+            table[part] = logs / np.where(reach, reach, np.inf)[part, None, None]
+        return table
+
+    def informativeness(self, shares: Floats) -> Floats:
+        """(experts,): the root of the mutual information between their answer and the class."""
+        information = np.concatenate(
+            [
+                np.einsum("c,jvc,jvc->j", shares, own, np.log(own / (own @ shares)[:, :, None]))
+                for _, own in self._by_parts(self.chances)
+            ]
+        )
+        return np.sqrt(information * (information > 1e-12) + 0.0)
+
+    def _by_parts(
+        self, rows: Callable[[Indices], Floats], experts: Indices | None = None
+    ) -> Iterator[tuple[slice, Floats]]:
+        """(experts, answers, classes) for a few experts at a time, since the whole can be large."""
+        experts = np.arange(self.skill.size) if experts is None else experts
+        step, answers = max(_CELLS_AT_ONCE // self.crowd.size, 1), np.arange(self.n_classes)
+        for part in (slice(start, start + step) for start in range(0, experts.size, step)):
+            pairs = experts[part, None] * self.n_classes + answers
+            yield part, rows(pairs.ravel()).reshape(-1, *self.crowd.shape)
+
+    def in_region(self, counts: Floats) -> Floats:
+        """(experts, C, C): T from a region's own counts of `pairs`, shrunk toward the whole."""
+        tables = _REGION_VOTES * self.tables()
+        expert, answer = np.divmod(self.pairs, self.n_classes)
+        tables[expert, :, answer] += counts
+        return tables / tables.sum(axis=2, keepdims=True)
 
 
-def shrunk(counts: Floats, expected: Floats, prior_votes: float) -> Floats:
-    """The records. One whose expert always gives one answer is the same in every class."""
-    tables = _normalised(counts + prior_votes * expected)
-    said = np.einsum("jcv->jv", counts)
-    votes, favourite = said.sum(axis=1), said.argmax(axis=1)
-    against = votes - counts[np.arange(len(counts)), favourite, favourite]
-    by_chance = votes * (1 - np.einsum("jcv->c", counts) / max(votes.sum(), 1e-9))[favourite]
-    only_one = said.max(axis=1) >= votes * (1 - 1e-9)
-    habitual = only_one & (against >= np.maximum(_HABIT, 0.6 * by_chance))
-    tables[habitual] = tables[habitual].mean(axis=1, keepdims=True)
-    return tables
-
-
-def regional_tables(votes: Votes, classes: Floats, gate: Any, tables: Floats) -> Floats:
-    """(regions, experts + 1, C, C): the record in each of a gate's regions, shrunk to the whole."""
-    gate = sparse.csc_array(gate)
-    check_limit(gate.shape[1] * tables.size, MAX_CELLS, "cells in the records of all regions")
-    counts = (count(votes, gate[:, [r]].toarray() * classes) for r in range(gate.shape[1]))
-    return np.array([_normalised(own + _REGION_VOTES * tables) for own in counts])
-
-
-def log_evidence(tables: Floats, most: float) -> Floats:
-    """Each answer's log-likelihood less its minimum over the classes, and at most ``most``."""
-    logs = np.log(tables.swapaxes(0, 1), order="C")  # classes first, which NumPy reduces fastest
-    np.maximum(logs, logs.max(axis=0) - most, out=logs)
-    return (logs - logs.min(axis=0)).swapaxes(0, 1)
-
-
-def informativeness(tables: Floats, shares: Floats) -> Floats:
-    """The root of the information that each expert's answer holds about the class."""
-    answers = np.einsum("c,jcv->jv", shares, tables)
-    information = np.einsum("c,jcv->j", shares, tables * np.log(tables / answers[:, None]))
-    return np.sqrt(information * (information > 1e-12) + 0.0)
-
-
-def _normalised(tables: Floats) -> Floats:
-    tables /= np.einsum("jcv->jc", tables)[:, :, None]
-    return tables
+def log_evidence(chances: Floats) -> Floats:
+    """For chances with the classes on their last axis."""
+    logs = np.log(chances.T, order="C")  # classes first, which NumPy reduces fastest
+    np.maximum(logs, logs.max(axis=0, initial=-np.inf) - most_evidence(len(logs)), out=logs)
+    return (logs - logs.min(axis=0)).T

@@ -1,191 +1,267 @@
-"""Records counted on every case: by its gold, or else by the records' own verdict (EM)."""
+"""Dawid and Skene's (1979) model of annotators, with blocks of experts who err together.
 
-from dataclasses import dataclass
+    log P(class c | case) = log shares[c] + sum_votes discount * log T[expert, c, answer] + const
+
+The E step takes this posterior for each case without gold. The M step counts the confusion
+matrices T and the shares from it. Probabilities, the classifier's or an expert's, add their
+calibrated log-likelihood in place of log T.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Any
 
 import numpy as np
-from scipy.special import log_softmax
 
-from ...core.checks import Floats, Indices
+from ...core.checks import Flags, Floats, Indices
 from ...core.softmax import softmax
-from ...core.votes import Votes
-from ..cases import NO_GOLD
-from .calibration import Opinion
-from .confusion import TABLE_VOTES, count, expected_tables, log_evidence, shrunk, total
-from .selection import Coverage
+from ..responses import Responses, sum_rows
+from .calibration import Calibration, Forecasts
+from .confusion import Confusion, usual_accuracy
+from .dependence import NO_BLOCK, Agreement, Dependence, discount
 
-# Real experts are not independent, so running to convergence does worse.
-_EM_STEPS = 4
-_EM_TABLE_VOTES = 5
-_USUAL_OVERLAP = 0.05
-# The weights tried for a case without gold, and the gold that it takes to try any but the first.
-_TRUSTS, _GOLD_TO_DOUBT = (1.0, 0.15, 0.02), 50
-_CLEAR_GAIN = 3.0  # in log-likelihood
+# The choices for k of `Confusion`. The EM runs with the second.
+_PRIOR_VOTES = (2, 5, 12, 30)
+_MOST_CYCLES, _TOLERANCE = 12, 2e-3
+_FIRST_ONE_COIN, _MOST_ONE_COIN, _PLAIN_MISFIT = 0.3, 0.75, 0.3
+_IMPOSSIBLE = -1e3
+_NEGLIGIBLE = 0.005  # votes; smaller counts would fill a model file
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Annotators:
+    """The parameters of the model.
+
+    Attributes
+    ----------
+    shares : (C,) the base rates
+    soft, classifier : how experts' probabilities and the classifier's are read, or None
+    """
+
+    confusion: Confusion
+    dependence: Dependence
+    shares: Floats
+    soft: Calibration | None = None
+    classifier: Calibration | None = None
+
+    def evidence(self, responses: Responses) -> Floats:
+        """(votes, C): each vote's log-likelihood, before any discount."""
+        pairs, pair = responses.pairs
+        rows = self.confusion.evidence(pairs)[pair] * responses.strength[:, None]
+        if self.soft is not None:
+            soft = responses.soft
+            rows[soft] = self.soft.evidence(responses.probabilities, responses.expert[soft])
+        return rows
 
 
 @dataclass(frozen=True, eq=False)
 class Consensus:
-    """The records, and what they say of the cases that they were counted on.
+    """The fitted model, each case's (n, C) posterior, and the matrices without each fold."""
+
+    annotators: Annotators
+    posterior: Floats
+    without_fold: list[Confusion]
+
+    def held_out_evidence(self, responses: Responses, folds: Indices) -> Floats:
+        """(votes, C) for training cases in these folds, by matrices that have not seen them."""
+        rows, fold_of = np.empty((responses.case.size, responses.shape[2])), folds[responses.case]
+        for fold, confusion in enumerate(self.without_fold):
+            own = fold_of == fold
+            rows[own] = replace(self.annotators, confusion=confusion).evidence(
+                responses.subset(own)
+            )
+        return rows
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class DawidSkene:
+    """The cases to fit on.
 
     Attributes
     ----------
-    counts, tables : (experts + 1, C, C), as in `records`
-    classes : (n, C) what each case added to the counts
-    shares : (C,) the base rates
-    fold_evidence : for each fold, the log-evidence from the other folds' counts
-    held_out : (n, C) the sum of each case's votes under its fold's evidence
-    overlap : k votes on a case say as much as k / (1 + (k - 1) overlap) independent ones
-    opinion : how to read the classifier, if there is one
+    labels : (n,) gold, of whatever kind, or negative
+    weights : (n,) in cases
+    sampled : (n,) the weights, in cases, under which some of the gold is a fair sample
+    classifier : (n, C) out-of-fold probabilities, or None
+    may_reorder : whether the classifier's columns may be mislabelled, as they came from outside
     """
 
-    counts: Floats
-    tables: Floats
-    classes: Floats
-    shares: Floats
-    fold_evidence: list[Floats]
-    held_out: Floats
-    overlap: float
-    opinion: Opinion | None
-
-
-def most_evidence(n_classes: int) -> float:
-    """The log-odds that a weight of 1 is worth: enough for a near-certain member."""
-    return 8 + 2 * float(np.log(n_classes - 1))
-
-
-def discount(n_votes: Floats, overlap: float) -> Floats:
-    """What each of this many votes is worth, beside a lone one."""
-    return 1 / (1 + overlap * np.maximum(n_votes - 1, 0))
-
-
-@dataclass(frozen=True, eq=False)
-class Counting:
-    """The cases to count on. ``weights`` are in cases, and ``classifier`` is out of fold."""
-
-    votes: Votes
+    responses: Responses
     labels: Indices
     weights: Floats
+    sampled: Floats
     folds: Indices
-    coverage: Coverage
     classifier: Floats | None = None
+    may_reorder: bool = False
 
-    def consensus(self) -> Consensus:
-        """Cases without gold count in full, unless the gold clearly says that they mislead."""
-        gold = self.labels != NO_GOLD
-        best = self._count(self.weights)
-        if gold.all() or gold.sum() < _GOLD_TO_DOUBT:
-            return best
-        fit = self._fit_to_gold(best)
-        for trust in _TRUSTS[1:]:
-            # Where gold is rarer than elsewhere, it has no right to silence the other cases.
-            doubted = np.where(gold, 1, np.maximum(trust, self.coverage.shortfall))
-            other = self._count(self.weights * doubted)
-            if (other_fit := self._fit_to_gold(other)) > fit + _CLEAR_GAIN:
-                best, fit = other, other_fit
-            elif other_fit < fit:
+    def fit(self) -> Consensus:
+        """EM to convergence, from a majority in which near-copies share one vote."""
+        copies = self._agreement.similarity()[self.responses.expert]
+        logits = majority_logits(self.responses, 1 / copies)
+        model = self._start(logits)
+        for cycle in range(_MOST_CYCLES * (self._gold.size < self.labels.size)):
+            before = model.shares
+            model, logits = self._accelerated(model, 4.0**cycle)
+            model = self._calibrated(self._with_dependence(model))
+            if cycle > 1 and np.abs(np.log(model.shares / before)).max() < _TOLERANCE:
                 break
-        return best
+        return self._cross_fitted(model, self._posterior(logits))
 
-    def _count(self, weights: Floats) -> Consensus:
-        votes, gold = self.votes, np.flatnonzero(self.labels != NO_GOLD)
-        most = most_evidence(votes.n_classes)
-        # A case with neither gold nor votes says nothing of the base rates.
-        weights = weights * ((self.labels != NO_GOLD) | (self.votes.per_case > 0))
-        likelihood, log_prior, opinion = np.log(votes.sums() + 1e-3), 0.0, None
-        for step in range(1 + _EM_STEPS * (gold.size < weights.size)):
-            likelihood = self._with_gold(likelihood)
-            posterior = softmax(likelihood + log_prior)
-            shares = weights @ posterior + 0.5
-            shares /= shares.sum()
-            log_prior = np.log(shares)
-            if self.classifier is not None and (step or gold.size == weights.size):
-                opinion = Opinion.fit(self.classifier, likelihood, shares, weights, most)
-                posterior = softmax(likelihood + log_prior + opinion.logits(self.classifier))
-            counts = count(votes, weights[:, None] * posterior)
-            expected = expected_tables(counts)
-            evidence = log_evidence(shrunk(counts, expected, _EM_TABLE_VOTES), most)
-            likelihood = total(votes, evidence)
-
-        classes = weights[:, None] * posterior
-        prior_votes, fold_evidence, held_out = self._hold_out(counts, classes, most)
-        tables = shrunk(counts, expected, prior_votes)
-        overlap = self._overlap(tables, posterior, weights)
-        if self.classifier is not None and gold.size < weights.size:
-            # Overconfident votes would make the classifier look worse than it is.
-            likelihood = self._with_gold(held_out * discount(votes.per_case, overlap)[:, None])
-            opinion = Opinion.fit(self.classifier, likelihood, shares, weights, most)
-        return Consensus(
-            counts=counts,
-            tables=tables,
-            classes=classes,
-            shares=shares,
-            fold_evidence=fold_evidence,
-            held_out=held_out,
-            overlap=overlap,
-            opinion=opinion,
+    def _start(self, logits: Floats) -> Annotators:
+        confusion, shares = self._counts(self._posterior(logits))
+        dependence = self._agreement.dependence(confusion, self._gold_share)[0]
+        known = self._with_gold(logits)
+        soft, classifier = (
+            each and each.in_best_order(known, shares) for each in (self._soft, self._classifier)
         )
+        if self._classifier is not None and not self.may_reorder:
+            classifier = self._classifier.at_face_value
+        # A majority overstates a rare class, and few parameters correct that soonest.
+        confusion = replace(confusion, one_coin=_FIRST_ONE_COIN * (1 - self._gold_share))
+        parts = {"confusion": confusion, "dependence": dependence, "shares": shares}
+        return self._calibrated(Annotators(**parts, soft=soft, classifier=classifier))
 
-    def _with_gold(self, likelihood: Floats) -> Floats:
-        gold, likelihood = np.flatnonzero(self.labels != NO_GOLD), likelihood.copy()
-        likelihood[gold] = -1e3
-        likelihood[gold, self.labels[gold]] = 0
-        return likelihood
+    def _accelerated(self, model: Annotators, longest: float) -> tuple[Annotators, Floats]:
+        """Two steps, a leap along the curve through them, and a third step.
+
+        That is SQUAREM (Varadhan and Roland 2008), on the cases' logits.
+        """
+        likelihood = self._likelihood(model)
+
+        def step(posterior: Floats) -> tuple[Annotators, Floats]:
+            confusion, shares = self._counts(posterior, model.confusion.one_coin)
+            logits = likelihood(confusion) + np.log(shares)
+            return replace(model, confusion=confusion, shares=shares), logits
+
+        start = likelihood(model.confusion) + np.log(model.shares)
+        once = step(p := self._posterior(start))[1]
+        twice = step(q := self._posterior(once))[1]
+        bend = np.linalg.norm(self._posterior(twice) - 2 * q + p) + 1e-12
+        leap = np.clip(np.linalg.norm(q - p) / bend, 1, longest)
+        far = start + 2 * leap * (once - start) + leap**2 * (twice - 2 * once + start)
+        return step(self._posterior(far))
 
     @cached_property
-    def _by_fold(self) -> list[tuple[Indices, Votes]]:
-        rows = (np.flatnonzero(self.folds == fold) for fold in range(self.folds.max() + 1))
-        return [(own, self.votes.take(own)) for own in rows]
+    def _gold_share(self) -> float:
+        return float(np.mean(self.sampled > 0))
 
-    def _hold_out(
-        self, counts: Floats, classes: Floats, most: float
-    ) -> tuple[float, list[Floats], Floats]:
-        """The shrinkage that best predicts each fold's answers, and the evidence under it."""
-        parts, fits = [], np.zeros(len(TABLE_VOTES))
-        for rows, votes in self._by_fold:
-            own = count(votes, classes[rows])
-            others = np.maximum(counts - own, 0)
-            expected, cells = expected_tables(others), np.nonzero(own > 1e-3)
-            said, hoped, seen = (
-                others[cells],
-                expected[cells],
-                np.einsum("jcv->jc", others)[cells[:2]],
-            )
-            fits += [own[cells] @ np.log((said + k * hoped) / (seen + k)) for k in TABLE_VOTES]
-            parts.append((rows, votes, others, expected))
-        prior_votes, held_out, fold_evidence = TABLE_VOTES[fits.argmax()], 0 * classes, []
-        while parts:
-            rows, votes, others, expected = parts.pop(0)
-            fold_evidence.append(log_evidence(shrunk(others, expected, prior_votes), most))
-            held_out[rows] = total(votes, fold_evidence[-1])
-        return prior_votes, fold_evidence, held_out
+    @cached_property
+    def _gold(self) -> Indices:
+        return np.flatnonzero(self.labels >= 0)
 
-    def _overlap(self, tables: Floats, posterior: Floats, weights: Floats) -> float:
-        """From the correlation of two experts' being right on the same case."""
-        votes, right = self.votes, np.eye(tables.shape[1])
-        accuracy = np.einsum("jcc->jc", tables)[:, :, None]
-        surprise, spread = right - accuracy, np.sqrt(accuracy * (1 - accuracy)) + 0 * right
-        covariance, most = (
-            np.einsum("i,ic,ic", weights, posterior, total(votes, a) ** 2 - total(votes, a**2))
-            for a in (surprise, spread)
-        )
-        seen = covariance / most if most > 1e-9 else 0.0
-        # Errors that the experts share pass for truth where there is no gold, the more so the
-        # fewer votes a case has. These factors undo that on simulated crowds.
-        usual = max(
-            float(weights @ self.votes.per_case**2 / max(weights @ self.votes.per_case, 1e-9)), 3.0
-        )
-        guessed = 2.5 * max(seen - 0.015, 0) + 0.2 / (usual - 2)
-        known = np.mean(self.labels != NO_GOLD)
-        return float(np.clip(known * 0.85 * seen + (1 - known) * guessed, 0, 0.6))
+    @cached_property
+    def _agreement(self) -> Agreement:
+        return Agreement.of(self.responses)
 
-    def _fit_to_gold(self, consensus: Consensus) -> float:
-        """The held-out log-likelihood of the gold, at the best of a few temperatures."""
-        gold = np.flatnonzero(self.labels != NO_GOLD)
-        fading = discount(self.votes.per_case[gold], _USUAL_OVERLAP)
-        evidence = consensus.held_out[gold] * fading[:, None]
-        fits = (
-            log_softmax(heat * evidence + np.log(consensus.shares), axis=1)
-            for heat in np.geomspace(0.05, 2, 12)
-        )
-        own = np.arange(gold.size), self.labels[gold]
-        return max(float(self.weights[gold] @ fit[own]) for fit in fits)
+    @cached_property
+    def is_checked(self) -> Flags:
+        """For each expert, whether gold, a classifier or a colleague met any vote of theirs."""
+        responses = self.responses
+        checked = (responses.per_case > 1) | (self.labels >= 0) | (self.classifier is not None)
+        return np.bincount(responses.expert, checked[responses.case], responses.shape[1]) > 0
+
+    @cached_property
+    def _counted(self) -> Any:
+        """(pairs, cases). The votes of an expert whom nothing checks would confirm themselves."""
+        own = self.responses
+        return own.indicator(own.strength * self.is_checked[own.expert] * self.weights[own.case]).T
+
+    def _with_gold(self, logits: Floats) -> Floats:
+        logits = logits.copy()
+        logits[self._gold] = _IMPOSSIBLE
+        logits[self._gold, self.labels[self._gold]] = 0
+        return logits
+
+    def _posterior(self, logits: Floats) -> Floats:
+        return softmax(self._with_gold(logits))
+
+    def _counts(self, posterior: Floats, one_coin: float = 0.0) -> tuple[Confusion, Floats]:
+        """The M step."""
+        responses, counts = self.responses, self._counted @ posterior
+        confusion = Confusion.fit(responses.pairs[0], counts, responses.shape[1], _PRIOR_VOTES[1])
+        # A case with neither gold nor votes says nothing of the base rates.
+        shares = (self.weights * ((self.labels >= 0) | (responses.per_case > 0))) @ posterior + 0.5
+        return replace(confusion, one_coin=one_coin), shares / shares.sum()
+
+    def _likelihood(self, model: Annotators) -> Callable[[Confusion], Floats]:
+        """The E step's (n, C) log-likelihoods, as a function of the confusion matrices."""
+        responses, soft = self.responses, self.responses.soft
+        worth = model.dependence.discounts(responses)
+        hard, rest = worth * responses.strength, np.zeros(responses.shape[::2])
+        if model.soft is not None:
+            rows = model.soft.evidence(responses.probabilities, responses.expert[soft])
+            rest += sum_rows(responses.case[soft], worth[soft, None] * rows, len(rest))
+            hard[soft] = 0
+        if model.classifier is not None and self.classifier is not None:
+            rest += model.classifier.evidence(self.classifier)
+        votes = responses.indicator(hard)
+        return lambda confusion: votes @ confusion.evidence(confusion.pairs) + rest
+
+    def _with_dependence(self, model: Annotators) -> Annotators:
+        """Where independence is plainly false, cases without gold cannot say where errors fall."""
+        counted = replace(model.confusion, one_coin=0.0)
+        dependence, misfit = self._agreement.dependence(counted, self._gold_share)
+        one_coin = _MOST_ONE_COIN * min(misfit / _PLAIN_MISFIT, 1) ** 2 * (1 - self._gold_share)
+        return replace(model, confusion=replace(counted, one_coin=one_coin), dependence=dependence)
+
+    @cached_property
+    def _classifier(self) -> Forecasts | None:
+        if self.classifier is None:
+            return None
+        n = self.labels.size
+        return Forecasts(self.classifier, np.zeros(n, np.intp), np.arange(n), self.weights, 1)
+
+    @cached_property
+    def _soft(self) -> Forecasts | None:
+        own = self.responses
+        case, expert = own.case[own.soft], own.expert[own.soft]
+        found = Forecasts(own.probabilities, expert, case, self.weights[case], own.shape[1])
+        return found if case.size else None
+
+    def _calibrated(self, model: Annotators) -> Annotators:
+        """Each source of probabilities, against all the evidence but its own and its block's."""
+        if model.classifier is None and model.soft is None:
+            return model
+        responses, worth = self.responses, model.dependence.discounts(self.responses)
+        # Overconfident votes would make the probabilities look worse than they are.
+        fading = discount(responses.total(worth), model.dependence.overlap)[:, None]
+        rest = self._likelihood(replace(model, classifier=None))(model.confusion)
+        if self._classifier is not None and model.classifier is not None:
+            others = self._with_gold(fading * rest)[self._classifier.sample]
+            found = self._classifier.calibrated(model.classifier, others, model.shares)[0]
+            model = replace(model, classifier=found)
+            rest = rest + found.evidence(self._classifier.probabilities)
+        if self._soft is not None and model.soft is not None:
+            blocks, m = model.dependence.blocks[responses.expert], responses.shape[1]
+            voter = np.where(blocks == NO_BLOCK, responses.expert, m + blocks)
+            team = np.unique(responses.case * 2 * m + voter, return_inverse=True)[1]
+            votes = responses.soft[self._soft.sample]
+            own = sum_rows(team, worth[:, None] * model.evidence(responses), team.size)[team[votes]]
+            case = responses.case[votes]
+            others = fading[case] * (self._with_gold(rest)[case] - own)
+            model = replace(model, soft=self._soft.calibrated(model.soft, others, model.shares)[0])
+        return model
+
+    def _cross_fitted(self, model: Annotators, posterior: Floats) -> Consensus:
+        """With the k under which each fold's answers are likeliest, given the other folds."""
+        whole = model.confusion
+        parts, fits = [], np.zeros(len(_PRIOR_VOTES))
+        for fold in range(self.folds.max() + 1):
+            own = self._counted @ (posterior * (self.folds == fold)[:, None])
+            rest = np.maximum(whole.counts - own, 0)
+            parts.append(Confusion.fit(whole.pairs, rest, whole.skill.size, 0))
+            for choice, k in enumerate(_PRIOR_VOTES):
+                chances = replace(parts[-1], prior_votes=k).chances(whole.pairs)
+                fits[choice] += np.vdot(own, np.log(chances))
+        chosen = {"prior_votes": _PRIOR_VOTES[fits.argmax()], "one_coin": whole.one_coin}
+        counts = whole.counts * (whole.counts > _NEGLIGIBLE)
+        model = replace(model, confusion=replace(whole, counts=counts, **chosen))
+        return Consensus(model, posterior, [replace(part, **chosen) for part in parts])
+
+
+def majority_logits(responses: Responses, worth: Any = 1.0) -> Floats:
+    """(n, C): the log-likelihoods if every expert had the usual accuracy."""
+    n_classes = responses.shape[2]
+    accuracy = usual_accuracy(n_classes)
+    return responses.tallies(worth) * np.log(accuracy * (n_classes - 1) / (1 - accuracy))

@@ -1,66 +1,154 @@
-"""Which kinds of case the gold speaks for. Teams often check only the disputed or the flagged."""
+"""How the gold was chosen, and so what it may teach.
+
+*Sampled* gold had a known chance of being checked, and stands for all cases at weight 1 / chance.
+*Found* gold, such as appeals, was checked because of what it turned out to be. It tells the class
+of its own case, and nothing about how common such cases are.
+"""
 
 from dataclasses import dataclass
+from typing import Literal
 
 import numpy as np
-from scipy.special import chdtrc
+from scipy.special import bdtr, chdtrc
 
 from ...core.checks import Flags, Floats, Indices
+from ..cases import Cases
+from .dawid_skene import majority_logits
 
-# The records' own verdicts join the gold as this many cases' worth of prior.
-PRIOR_CASES = 10
+# The model's own posterior joins the gold as this many cases' worth of prior.
+_PRIOR_CASES = 10
 _MARGIN_QUANTILES = (0.1, 0.2, 0.4, 0.7)
 _BY_CHANCE = 0.01
+# Gold stands for the table if it reaches this share of the cases.
+_REACH = 0.9
+
+Kind = Literal["none", "all", "sampled", "part", "found"]
 
 
 @dataclass(frozen=True, eq=False)
-class Coverage:
-    """Case weights under which gold, filled out with the records' verdicts, stands for all cases.
+class Selection:
+    """Each case's chance of having been checked: NaN for found gold, and known for the rest.
 
     Attributes
     ----------
-    gold, verdict : (n,) the weight of a case's gold, and of its verdict. Together they sum to 1.
-    shortfall : (n,) the weight at which cases without gold would even out its rate between kinds
-    size : the number of cases that the whole is worth
+    kind : "none" with no gold; "all" if every case has it; "sampled" if it stands for all cases;
+        "part" if some kinds of case had no chance; "found" if none of it is sampled
+    assumed : what was assumed and why, if the user declared nothing
+    """
+
+    chance: Floats
+    kind: Kind
+    assumed: str | None = None
+
+    @classmethod
+    def of(cls, cases: Cases) -> "Selection":
+        gold, declared = cases.has_gold, cases.gold_chance
+        if not gold.any():
+            return cls(np.zeros(gold.size), "none")
+        if declared is None:
+            return cls(np.ones(gold.size), "all") if gold.all() else _inferred(cases)
+        return _declared(declared, gold)
+
+
+def _declared(chance: Floats, gold: Flags) -> Selection:
+    """Fills in the chance of the unchecked cases that were given none."""
+    chance = np.where(gold & (chance == 0), np.nan, chance)
+    own = chance[gold & ~np.isnan(chance)]
+    if not own.size:
+        return Selection(np.where(gold, np.nan, 0), "found")
+    # Horvitz and Thompson's estimate of the number of cases that had any chance.
+    reached, error = np.sum(1 / own), np.sqrt(np.sum((1 - own) / own**2))
+    covers = reached + 3 * error >= _REACH * (gold.size - gold.sum() + own.size)
+    chance = np.where(~gold & np.isnan(chance), covers * own.size / reached, chance)
+    if (chance == 1).all():
+        return Selection(chance, "all")
+    return Selection(chance, "sampled" if covers else "part")
+
+
+def _inferred(cases: Cases) -> Selection:
+    """Gold that is not declared is found, unless it looks chosen by lot or by the votes alone."""
+    gold, labels, n_gold = cases.has_gold, cases.labels, np.count_nonzero(cases.has_gold)
+    scores = majority_logits(cases.responses)
+    if cases.classifier is not None:
+        scores = scores + np.log(cases.classifier + 1e-3)
+    ranked = np.argsort(-scores, axis=1, kind="stable")[:, :2]
+    first, second = np.take_along_axis(scores, ranked, axis=1).T
+    confirms, overturns = ((labels == own) & (first > second) for own in ranked.T)
+    margin = (first - second) / np.maximum(cases.votes.per_case, 1)
+    traits = np.searchsorted(np.quantile(margin, _MARGIN_QUANTILES), margin), ranked[:, 0]
+
+    def taken(how: str, why: str, instead: str) -> str:
+        return (
+            f"The {n_gold:,} true label(s) are taken to be {how}, since {why}. If they were "
+            f"{instead}, or give each one's chance of having been checked."
+        )
+
+    def found(why: str) -> Selection:
+        how = "found, as appeals are, and settle only their own cases"
+        note = taken(how, why, "drawn by lot, give the gold chance 'random'")
+        return Selection(np.where(gold, np.nan, 0), "found", note)
+
+    if np.ptp(labels[gold]) == 0:
+        return found("they are all of one class")
+    if overturns.sum() > confirms.sum():
+        return found("they overturn the votes more often than not")
+    stratum, instead = _strata(gold, traits), "appeals or the like, give the gold chance 'found'"
+    chance = (np.bincount(stratum, gold) / np.maximum(np.bincount(stratum), 1))[stratum]
+    if not stratum.any():
+        note = taken("a random sample", "their cases look like the rest", instead)
+        return Selection(chance, "sampled", note)
+    # Choosing by the votes favours some cases whatever their labels. Appeals favour the errors.
+    kept, against = (np.bincount(stratum, own).astype(int) for own in (confirms, overturns))
+    if (
+        not _strata(confirms, traits, first > second).any()
+        or bdtr(kept, kept + against, 0.5).min() < _BY_CHANCE
+    ):
+        return found("they favour the cases that the votes got wrong")
+    note = taken("chosen by the votes alone", "they favour some patterns of votes", instead)
+    return Selection(chance, "part", note)
+
+
+def _strata(chosen: Flags, traits: tuple[Indices, ...], among: Flags | None = None) -> Indices:
+    """Splits the cases by each trait on which being chosen depends, by a chi-squared test."""
+    if among is not None:
+        chosen, traits = chosen[among], tuple(trait[among] for trait in traits)
+    stratum = np.zeros(chosen.size, np.intp)
+    for trait in traits:
+        rate = np.bincount(stratum, chosen) / np.maximum(np.bincount(stratum), 1)
+        cell = stratum * (trait.max(initial=0) + 1) + trait
+        excess = np.bincount(cell, chosen - rate[stratum])
+        variance = np.bincount(cell, (rate * (1 - rate))[stratum])
+        freedom = np.count_nonzero(variance) - np.count_nonzero(rate * (1 - rate))
+        if freedom > 0 and chdtrc(freedom, np.sum(excess**2 / (variance + 0.25))) < _BY_CHANCE:
+            stratum = cell
+    return stratum
+
+
+@dataclass(frozen=True, eq=False)
+class GoldWeights:
+    """Weights under which sampled gold, filled out with imputed labels, stands for all cases.
+
+    A case of chance p has the weight 1 / (p + e) if it was sampled, and e / (p + e) for a label
+    drawn from its posterior, where e is the chance that would add a few cases to the sample.
+
+    Attributes
+    ----------
+    gold, imputed : (n,) weights that together sum to 1
+    size : the number of equal cases that the whole is worth
     """
 
     gold: Floats
-    verdict: Floats
-    shortfall: Floats
+    imputed: Floats
     size: float
 
     @classmethod
-    def of(cls, tallies: Floats, has_gold: Flags, weights: Floats) -> "Coverage":
-        """Cases differ in kind by their votes' margin or majority, if gold is uneven in it."""
-        top = np.partition(tallies, -2, axis=1)[:, -2:]
-        margin = (top[:, 1] - top[:, 0]) / np.maximum(tallies.sum(axis=1), 1)
-        dispute = np.searchsorted(np.quantile(margin, _MARGIN_QUANTILES), margin)
-        kind = np.zeros(len(tallies), np.intp)
-        for trait in dispute, tallies.argmax(axis=1):
-            if _is_uneven(trait, kind, has_gold):
-                kind = kind * (trait.max() + 1) + trait
-        mass = np.bincount(kind, weights)[kind]
-        checked = np.bincount(kind, weights * has_gold)[kind]
-        prior = PRIOR_CASES * mass / weights.sum()
-        share, rate = weights / weights.sum(), checked / mass
-        return cls(
-            gold=share * has_gold * mass / (checked + prior),
-            verdict=share * prior / (checked + prior),
-            shortfall=(rate.max() - rate) / np.maximum(1 - rate, 1e-9),
-            size=float(weights @ has_gold) + PRIOR_CASES,
-        )
-
-    def without(self, cases: Flags) -> "Coverage":
-        gold, verdict = self.gold * ~cases, self.verdict * ~cases
-        rest = gold.sum() + verdict.sum()
-        return Coverage(gold / rest, verdict / rest, self.shortfall, self.size * rest)
-
-
-def _is_uneven(trait: Indices, kind: Indices, has_gold: Flags) -> bool:
-    """A chi-squared test that gold's rate depends on the trait, within the kinds found so far."""
-    rate = np.bincount(kind, has_gold) / np.maximum(np.bincount(kind), 1)
-    cell = kind * (trait.max() + 1) + trait
-    excess = np.bincount(cell, has_gold - rate[kind])
-    variance = np.bincount(cell, (rate * (1 - rate))[kind])
-    freedom = np.count_nonzero(variance) - np.count_nonzero(rate * (1 - rate))
-    return bool(freedom > 0 and chdtrc(freedom, np.sum(excess**2 / (variance + 0.25))) < _BY_CHANCE)
+    def of(cls, chance: Floats, has_gold: Flags, weights: Floats) -> "GoldWeights":
+        sampled = has_gold & ~np.isnan(chance)
+        if not sampled.any():
+            return cls(0 * weights, weights / weights.sum(), _PRIOR_CASES)
+        reached = np.sum(1 / chance[sampled])
+        extra = _PRIOR_CASES / max(reached, chance.size)
+        chance = np.where(np.isnan(chance), sampled.sum() / max(reached, chance.size), chance)
+        gold, imputed = weights * sampled / (chance + extra), weights * extra / (chance + extra)
+        whole = gold.sum() + imputed.sum()
+        return cls(gold / whole, imputed / whole, gold.sum() ** 2 / (gold @ gold) + _PRIOR_CASES)

@@ -4,7 +4,7 @@ import numpy as np
 from scipy.special import logit
 
 from ..learners.featurizer import digest
-from .arrays import array
+from .fields import array
 from .schema import Content
 
 # Format 1 read a probability down to 1e-12, whose log-odds are within this.
@@ -107,11 +107,76 @@ def _chances(log_odds: np.ndarray, flipped: np.ndarray) -> np.ndarray:
 
 
 def _from_2_to_3(old: Content) -> Content:
-    """Format 2 named the categories."""
+    """Format 2 named the categories, kept every confusion matrix whole, and discounted no vote.
+
+    Its terms were a "no" and a "yes" if there were two. Its shift for a case with no votes goes to
+    a new first knot, which only such cases are near.
+    """
+    records, scoring, decision, m = (
+        old["records"],
+        old["scoring"],
+        old["decision"],
+        len(old["experts"]),
+    )
     if (features := old["features"]) is not None:
         digests = {name: list(map(digest, each)) for name, each in features["categories"].items()}
         features = features | {"categories": digests, "vectors": {}}
-    return old | {"features": features}
+    n_tiers, reading, rule = scoring["n_tiers"], scoring["classifier"], decision.get("max_gap")
+    first = n_tiers * len(records["chances"])
+    intercepts = np.array(scoring["intercepts"], float)
+    _, family, sizes = np.unique(
+        np.array(records["families"], int), return_inverse=True, return_counts=True
+    )
+    blocks = np.where(sizes[family] > 1, np.cumsum(sizes > 1)[family] - 1, -1)
+    members, counts = blocks[blocks >= 0], np.array(records["counts"], float)
+    proxy = rule and rule["hints"]
+    return {
+        key: old[key] for key in ("classes", "experts", "anonymous", "positive_known", "reading")
+    } | {
+        "groups": rule["groups"] if rule else [],
+        "learners": {
+            "featurizer": features,
+            "classifier": old["classifier"],
+            "gate": old["gate"],
+            "proxy": proxy and {"linear": proxy},
+        },
+        "confusion": None,
+        "tables": records["chances"],
+        "n_votes": [*map(np.sum, counts), 0],
+        "is_soft": [False] * (m + 1),
+        "dependence": {
+            "blocks": [*blocks, -1],
+            "correlations": members[:, None] == members,
+            "overlap": records["overlap"],
+        },
+        "silent_answers": scoring["silent_answers"],
+        "flaggers_always_answer": True,
+        "scorer": {
+            "scale": scoring["scale"],
+            "regions": {key: scoring[key] for key in ("n_tiers", "strengths", "tiers")}
+            | {"knots": [scoring["knots"][0], 1e-300, *scoring["knots"][1:]]},
+            "weights": [[*term[:first], *term] for term in scoring["weights"]],
+            "intercepts": np.vstack([intercepts[:n_tiers] + scoring["silence"], intercepts]),
+            "reach": np.ones(m + 1),
+            "evidence": np.sum(scoring["evidence"], axis=0),
+            "soft": None,
+            "classifier": reading
+            and {
+                "order": [reading["order"]],
+                "centre": [reading["centre"]],
+                "spans": [reading["spans"]],
+                "trust": [1],
+            },
+            "classifier_weights": reading and [*reading["weights"][:first], *reading["weights"]],
+            "dependence": False,
+        },
+        "gap": scoring["gap"],
+        "error_costs": decision["error_costs"],
+        "budget": decision["budget"],
+        "rule": rule,
+        "policy": None,
+        "saved_baseline": None,
+    }
 
 
 MIGRATIONS = [_from_1_to_2, _from_2_to_3]

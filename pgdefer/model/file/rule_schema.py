@@ -7,7 +7,7 @@ from ...core.checks import Floats
 from ...fairness.equal_rates.group_model import GroupModel
 from ...fairness.equal_rates.rule import Rule
 from ...fairness.equal_rates.stratified import GapRule, Hand, Level
-from .arrays import array
+from .fields import array
 
 
 def rule_content(rule: GapRule) -> dict[str, Any]:

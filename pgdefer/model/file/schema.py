@@ -1,6 +1,7 @@
-"""Format 3 of the model file, key by key. docs/model-file.md describes it.
+"""Format 3 of the model file: every field, once. docs/model-file.md describes it.
 
-No key is named after a class or a field in the code, so renaming those cannot change the format.
+Keys are the names of attributes, so renaming one of those needs a migration. The axes are C for the
+classes, m for the experts and a newcomer, k for a gate's regions and R for the scorer's own.
 """
 
 from dataclasses import replace
@@ -9,16 +10,19 @@ from typing import Any
 import numpy as np
 
 from ...core import checks
-from ...joint import Linear
-from ..annotators.calibration import Opinion
+from ...joint.linear import Linear
+from ..annotators.calibration import Calibration
+from ..annotators.confusion import MAX_CELLS, Confusion
+from ..annotators.dependence import NO_BLOCK, Dependence
+from ..annotators.missingness import NOT_A_FLAGGER
 from ..learners.featurizer import HASH_BITS, Embedding, Featurizer, Numeric
 from ..learners.group_proxy import GroupProxy
 from ..learners.trained import Learners
 from ..model import Model
 from ..scorer import Scorer
-from ..weights.regions import Headcount
-from .arrays import array
-from .operations_schema import baseline_content, baseline_from, policy_content, policy_from
+from ..weights.regions import Regions
+from .fields import Array, ByName, Custom, Group, Maybe, MostlyZero, Names, Sizes
+from .operations_schema import BASELINE, POLICY, SIZES
 from .rule_schema import rule_content, rule_from
 
 Content = dict[str, Any]
@@ -40,140 +44,7 @@ _READING: dict[str, Any] = {
 }
 
 
-def to_content(model: Model) -> Content:
-    scorer, opinion, featurizer = model.scorer, model.scorer.opinion, model.learners.featurizer
-    content: Content = {
-        "classes": model.classes,
-        "positive_known": model.positive_known,
-        "experts": model.experts,
-        "anonymous": model.anonymous,
-        "reading": model.reading,
-        "features": None,
-        "classifier": _linear_content(model.learners.classifier),
-        "gate": _linear_content(model.learners.gate),
-        "records": {
-            "chances": model.records.tolist(),
-            "counts": model.counts.tolist(),
-            "overlap": model.overlap,
-            "families": model.families.tolist(),
-        },
-        "scoring": {
-            "scale": scorer.scale,
-            "knots": scorer.headcount.knots.tolist(),
-            "strengths": scorer.headcount.strengths.tolist(),
-            "n_tiers": scorer.headcount.n_tiers,
-            "tiers": scorer.headcount.tiers.tolist(),
-            "weights": scorer.weights.tolist(),
-            "evidence": scorer.evidence.tolist(),
-            "intercepts": scorer.intercepts.tolist(),
-            "silence": scorer.silence.tolist(),
-            "silent_answers": scorer.silent_answers.tolist(),
-            "classifier": None,
-            "gap": model.gap,
-        },
-        "decision": {"error_costs": model.error_costs.tolist(), "budget": model.budget},
-    }
-    if model.policy is not None:
-        content["policy"] = policy_content(model.policy)
-    if model.baseline is not None:
-        content["baseline"] = baseline_content(model.baseline)
-    if model.rule is not None:
-        proxy = model.learners.proxy
-        content["decision"]["max_gap"] = rule_content(model.rule) | {
-            "groups": model.groups,
-            "hints": None if proxy is None else _linear_content(proxy.linear),
-        }
-    if opinion is not None and scorer.opinion_weights is not None:
-        content["scoring"]["classifier"] = {
-            "order": opinion.order.tolist(),
-            "centre": opinion.centre.tolist(),
-            "spans": opinion.spans.tolist(),
-            "weights": scorer.opinion_weights.tolist(),
-        }
-    if featurizer is not None:
-        content["features"] = {
-            "buckets": featurizer.buckets.tolist(),
-            "idf": featurizer.idf.tolist(),
-            "numeric": {
-                name: {"mean": n.mean, "spread": n.spread, "low": n.low, "high": n.high}
-                for name, n in featurizer.numeric.items()
-            },
-            "categories": featurizer.categories,
-            "vectors": {
-                name: {"mean": each.mean.tolist(), "length": each.length}
-                for name, each in featurizer.vectors.items()
-            },
-        }
-    return content
-
-
-def _linear_content(learner: Any) -> Content | None:
-    if learner is None:
-        return None
-    linear = learner if isinstance(learner, Linear) else learner.linear_
-    return {"coefficients": linear.coefficients.tolist(), "intercepts": linear.intercepts.tolist()}
-
-
-def from_content(content: Content) -> Model:
-    """Checks every shape and range, since a file may come from anywhere."""
-    classes, experts = _names(content["classes"], "classes"), _names(content["experts"], "experts")
-    n_classes, m = checks.as_count(len(classes), "the number of classes", 2), len(experts)
-    records, decision, reading = (
-        content["records"],
-        content["decision"],
-        _reading(content["reading"]),
-    )
-    k, square = checks.as_count(len(records["chances"]), "gate regions", 1), (n_classes,) * 2
-    featurizer = None if content["features"] is None else _featurizer(content["features"])
-    learners = Learners(
-        featurizer,
-        _linear(content["classifier"], "classifier", featurizer, n_classes),
-        _linear(content["gate"], "gate", featurizer, k),
-    )
-    scorer = _scorer(content["scoring"], k, m + 1, n_classes)
-    has_classifier = learners.classifier is not None or bool(reading.get("classifier_column"))
-    if has_classifier != (scorer.opinion is not None):
-        raise ValueError("the classifier and its weights do not go together")
-    if (learners.gate is None) != (k == 1):
-        raise ValueError("the gate and the regions do not go together")
-    if featurizer and featurizer.buckets.size and not isinstance(reading.get("text"), str):
-        raise ValueError("the text column is missing")
-    if not set(anonymous := _names(content["anonymous"], "anonymous")) <= set(experts):
-        raise ValueError("an anonymous expert is not among the experts")
-    budget, gap = decision["budget"], content["scoring"]["gap"]
-    error_costs, rule, groups = array(decision["error_costs"], "error_costs", square, 0), None, []
-    if (saved := decision.get("max_gap")) is not None:
-        groups = _names(saved["groups"], "groups")
-        rule = rule_from(saved, error_costs, len(groups), m + 1)
-        if linear := _linear(
-            saved["hints"], "hints", featurizer, rule.levels[0].rule.shifts.shape[1]
-        ):
-            learners = replace(learners, proxy=GroupProxy(linear))
-    return Model(
-        classes=classes,
-        experts=experts,
-        learners=learners,
-        scorer=scorer,
-        records=array(records["chances"], "chances", (k, m + 1, *square), 0, 1),
-        counts=array(records["counts"], "counts", (m, *square), 0),
-        overlap=array(records["overlap"], "overlap", (), 0, 1),
-        families=array(records["families"], "families", (m,), 0, m).astype(np.intp),
-        error_costs=error_costs,
-        budget=None if budget is None else checks.as_count(budget, "budget"),
-        gap=None if gap is None else array(gap, "gap", (), 0),
-        rule=rule,
-        groups=groups,
-        reading=reading,
-        anonymous=anonymous,
-        positive_known=bool(content["positive_known"]),
-        policy=policy_from(content["policy"], n_classes) if "policy" in content else None,
-        saved_baseline=(
-            baseline_from(content["baseline"], m, n_classes) if "baseline" in content else None
-        ),
-    )
-
-
-def _reading(saved: Content) -> Content:
+def _reading(saved: Content, name: str, sizes: Sizes) -> Content:
     for key, value in saved.items():
         parts = value.values() if isinstance(value, dict) else value if type(value) is list else ()
         kind = float if key == "ratings" else str
@@ -182,77 +53,186 @@ def _reading(saved: Content) -> Content:
     return saved
 
 
-def _names(values: Any, name: str) -> list[str]:
-    is_text = isinstance(values, list) and all(isinstance(value, str) for value in values)
-    if not is_text or len(set(values)) < len(values):
-        raise ValueError(f"{name} must be a list of distinct names")
-    return values
-
-
-def _scorer(saved: Content, n_gate_regions: int, n_experts: int, n_classes: int) -> Scorer:
-    knots = array(saved["knots"], "knots", (len(saved["knots"]),), 0)
-    if knots.size < 2 or knots[0] != 0 or (np.diff(knots) <= 0).any():
-        raise ValueError("the knots must rise from 0")
-    terms = checks.as_count(len(saved["weights"]), "the number of terms", 1)
-    n_tiers = checks.as_count(saved["n_tiers"], "n_tiers", 1)
-    headcount = Headcount(
-        knots=knots,
-        n_tiers=n_tiers,
-        strengths=array(saved["strengths"], "strengths", (n_experts,), 0, 1e9),
-        tiers=checks.as_indices(array(saved["tiers"], "tiers", (n_experts,)), "tiers", n_tiers),
-    )
-    regions, opinion, opinion_weights = knots.size * n_tiers * n_gate_regions, None, None
-    if (own := saved["classifier"]) is not None:
-        n_spans = checks.as_count(len(own["spans"]), "the number of spans", 1)
-        order = checks.as_indices(array(own["order"], "order", (n_classes,)), "order", n_classes)
-        centre = array(own["centre"], "centre", (n_classes,))
-        opinion = Opinion(order, centre, array(own["spans"], "spans", (n_spans,), 1e-9))
-        opinion_weights = array(
-            own["weights"], "the classifier's weights", (regions, n_spans), 0, 1
+def _calibration(sources: str, signals: str) -> Maybe:
+    return Maybe(
+        Group(
+            Calibration,
+            order=Array(f"{sources} C", 0, kind=np.intp, below="C"),
+            centre=Array(f"{sources} C"),
+            spans=Array(f"{sources} {signals}", 1e-9),
+            trust=Array(sources, 0, 1e9),
         )
-    answers = array(saved["silent_answers"], "silent_answers", (n_experts,), -1, n_classes - 1)
-    return Scorer(
-        weights=array(saved["weights"], "weights", (terms, regions, n_experts), 0, 1),
-        evidence=array(saved["evidence"], "evidence", (terms, n_experts, *[n_classes] * 2), 0, 1),
-        opinion=opinion,
-        opinion_weights=opinion_weights,
-        intercepts=array(saved["intercepts"], "intercepts", (knots.size * n_tiers, n_classes)),
-        silence=array(saved["silence"], "silence", (n_classes,)),
-        scale=array(saved["scale"], "scale", (), 1e-6, 1e6),
-        headcount=headcount,
-        silent_answers=np.append(answers[:-1], -1).astype(np.intp),
     )
 
 
-def _linear(saved: Any, name: str, featurizer: Featurizer | None, n_outputs: int) -> Linear | None:
-    if saved is None:
-        return None
-    if featurizer is None:
-        raise ValueError(f"the {name} has no features")
-    # Two outputs may be given by the second one's logit alone.
-    width = 1 if n_outputs == 2 and len(saved["intercepts"]) == 1 else max(n_outputs, 2)
-    coefficients = array(saved["coefficients"], name, (featurizer.n_features, width))
-    return Linear(coefficients, array(saved["intercepts"], name, (width,)))
+_FLAG, _FENCE = Array("", 0, 1, bool), Array("", -np.inf, np.inf)
+_FEATURIZER = Group(
+    Featurizer,
+    buckets=Array("grams", 0, 2**HASH_BITS - 1, np.intp),
+    idf=Array("grams", 1),
+    numeric=ByName(Group(Numeric, mean=Array(), spread=Array("", 1e-300), low=_FENCE, high=_FENCE)),
+    categories=ByName(Names()),
+    vectors=ByName(Group(Embedding, mean=Array("_"), length=Array("", 1e-300))),
+)
+_LINEAR = Group(Linear, coefficients=Array("features _"), intercepts=Array("_"))
+_LEARNER = Maybe(Custom(lambda own: _LINEAR.write(getattr(own, "linear_", own)), _LINEAR.read))
+_CONFUSION = Group(
+    Confusion,
+    skill=Array("m", 1e-50, 1e50),
+    pairs=Array("pairs", 0, kind=np.intp, below="m*C"),
+    counts=MostlyZero("pairs C"),
+    crowd=Array("C C", 1e-50, 1),
+    lean=Array("m C", 1e-50, 1e50),
+    prior_votes=Array("", 1e-9),
+    constant=Array("m", 0, 1, bool),
+    accuracy=Array("m", 0, 1),
+    one_coin=Array("", 0, 1),
+)
+_SCORER = Group(
+    Scorer,
+    scale=Array("", 1e-6, 1e6),
+    regions=Group(
+        Regions,
+        knots=Array("knots", 0),
+        n_tiers=Array("", 1, kind=int),
+        strengths=Array("m", 0, 1e9),
+        tiers=Array("m", 0, kind=np.intp),
+    ),
+    weights=Array("sides R*k m", 0, 1),
+    intercepts=Array("R C"),
+    reach=Array("m", 0),
+    evidence=Maybe(Array("m C C", 0, 1)),
+    soft=_calibration("m", "one"),
+    classifier=_calibration("one", "signals"),
+    classifier_weights=Maybe(Array("R*k signals", 0, 1)),
+    dependence=Custom(bool, _FLAG.read),
+)
+_MODEL = Group(
+    Model,
+    classes=Names("C"),
+    experts=Names(),
+    anonymous=Names(),
+    groups=Names(),
+    positive_known=_FLAG,
+    reading=Custom(dict, _reading),
+    learners=Group(
+        Learners,
+        featurizer=Maybe(_FEATURIZER),
+        classifier=_LEARNER,
+        gate=_LEARNER,
+        proxy=Maybe(Group(GroupProxy, linear=_LINEAR)),
+    ),
+    confusion=Maybe(_CONFUSION),
+    tables=Maybe(Array("k m C C", 0, 1)),
+    n_votes=Array("m", 0),
+    is_soft=Array("m", 0, 1, bool),
+    dependence=Group(
+        Dependence,
+        blocks=Array("m", NO_BLOCK, kind=np.intp, below="m"),
+        correlations=Array("members members", 0, 1),
+        overlap=Array("", 0, 1),
+    ),
+    silent_answers=Array("m", NOT_A_FLAGGER, kind=np.intp, below="C"),
+    flaggers_always_answer=_FLAG,
+    scorer=_SCORER,
+    gap=Maybe(Array("", 0)),
+    error_costs=Array("C C", 0),
+    budget=Maybe(Array("", 0, kind=int)),
+    policy=Maybe(POLICY),
+    saved_baseline=Maybe(BASELINE),
+)
 
 
-def _featurizer(saved: Content) -> Featurizer:
-    buckets = checks.as_indices(saved["buckets"], "buckets", 2**HASH_BITS)
-    numeric = {
-        name: Numeric(
-            mean=array(column["mean"], "a mean", ()),
-            spread=array(column["spread"], "a spread", (), 1e-300),
-            low=array(column["low"], "a fence", (), -np.inf, np.inf),
-            high=array(column["high"], "a fence", (), -np.inf, np.inf),
+def to_content(model: Model) -> Content:
+    """Evidence that follows from the confusion matrices is left out, as it is far larger."""
+    model = replace(model, saved_baseline=model.baseline)
+    if model.confusion is not None:
+        model = replace(model, scorer=replace(model.scorer, evidence=None))  # type: ignore[arg-type]
+    return _MODEL.write(model) | {"rule": model.rule and rule_content(model.rule)}
+
+
+def from_content(content: Content) -> Model:
+    """Checks every shape and range, since a file may come from anywhere."""
+    n_classes, m = checks.as_n_classes(len(content["classes"])), len(content["experts"]) + 1
+    checks.check_limit(m * n_classes**2, MAX_CELLS, "cells in the confusion matrices")
+    sizes = {"m": m, "m*C": m * n_classes, "one": 1, "m-1": m - 1, "C+1": n_classes + 1} | SIZES
+    model: Model = _MODEL.read(content, "model", sizes)
+    _check(model, sizes)
+    scorer, rule = model.scorer, content["rule"]
+    evidence = (
+        scorer.evidence if model.confusion is None else model.confusion.unit_evidence(scorer.reach)
+    )
+    scorer = replace(
+        scorer, evidence=evidence, dependence=model.dependence if scorer.dependence else None
+    )
+    if rule is not None:
+        rule = rule_from(rule, model.error_costs, len(model.groups), m)
+        _check_linear(
+            model.learners.proxy and model.learners.proxy.linear,
+            rule.levels[0].rule.shifts.shape[1],
         )
-        for name, column in saved["numeric"].items()
-    }
-    levels = {name: _names(values, "categories") for name, values in saved["categories"].items()}
-    vectors = {
-        name: Embedding(
-            array(column["mean"], "a mean", (len(column["mean"]),)),
-            array(column["length"], "a length", (), 1e-300),
-        )
-        for name, column in saved["vectors"].items()
-    }
-    idf = array(saved["idf"], "idf", buckets.shape, 1)
-    return Featurizer(buckets, idf, numeric, levels, vectors)
+    return replace(model, scorer=scorer, rule=rule)
+
+
+def _check(model: Model, sizes: Sizes) -> None:
+    """What must hold between fields."""
+    scorer, learners, k = model.scorer, model.learners, sizes.get("k", 1)
+    regions, featurizer, (blocks, correlations) = (
+        scorer.regions,
+        learners.featurizer,
+        (model.dependence.blocks, model.dependence.correlations),
+    )
+    has_classifier = learners.classifier is not None or bool(model.reading.get("classifier_column"))
+    in_blocks = blocks[blocks != NO_BLOCK]
+    for holds, what in [
+        (
+            regions.knots.size > 1 and regions.knots[0] == 0 < np.diff(regions.knots).min(),
+            "the knots",
+        ),
+        (regions.tiers.max() < regions.n_tiers and sizes["R"] == regions.size, "the regions"),
+        (
+            sizes["R*k"] == regions.size * k and (learners.gate is None) == (k == 1),
+            "the gate's regions",
+        ),
+        (sizes["sides"] == 1 or sizes["sides"] == sizes["C"] == 2, "the weights"),
+        (
+            has_classifier
+            == (scorer.classifier is not None)
+            == (scorer.classifier_weights is not None),
+            "the classifier's weights",
+        ),
+        (
+            model.confusion is not None
+            or (model.tables is not None and scorer.evidence is not None),
+            "the confusion matrices",
+        ),
+        (model.confusion is None or (np.diff(model.confusion.pairs) > 0).all(), "the counts"),
+        (
+            len(correlations) == in_blocks.size
+            and np.diag(correlations).all()
+            and np.bincount(in_blocks).all(),
+            "the blocks",
+        ),
+        (model.silent_answers[-1] == NOT_A_FLAGGER, "the flaggers"),
+        (set(model.anonymous) <= set(model.experts), "the anonymous experts"),
+        (
+            sizes.get("features") is None
+            or (featurizer and sizes["features"] == featurizer.n_features),
+            "the features",
+        ),
+        (
+            not sizes.get("grams") or isinstance(model.reading.get("text"), str),
+            "the text's columns",
+        ),
+    ]:
+        if not holds:
+            raise ValueError(f"{what} do not fit the rest of the model")
+    _check_linear(learners.classifier, sizes["C"])
+    _check_linear(learners.gate, k)
+
+
+def _check_linear(linear: Any, n_outputs: int) -> None:
+    """Two outputs may be given by the second one's logit alone."""
+    widths = (1, 2) if n_outputs == 2 else (max(n_outputs, 2),)
+    if linear and not linear.coefficients.shape[1] == linear.intercepts.size in widths:
+        raise ValueError(f"a linear model needs {n_outputs} outputs")

@@ -1,96 +1,82 @@
-"""The rows that the weights are fitted on: cases with all their votes, and with random few."""
+"""Vote-dropout augmentation: the weights are fitted on cases with all their votes, and with few."""
 
 from dataclasses import dataclass
 
 import numpy as np
 
 from ...core.checks import Floats, Indices
-from ...core.votes import Votes
-from ..annotators.selection import Coverage
-from ..cases import Cases
-from .regions import Hand, Headcount
+from ..annotators.selection import GoldWeights
+from ..responses import Responses
 
 _SUBSETS_PER_CASE, _MOST_SUBSETS = 4, 16_000
-_ONE_SIDED = 0.35
-_FEWEST_VERDICTS, _MOST_VERDICTS = 300, 4000
+_EMPTY, _ONE_SIDED = 0.25, 0.35  # shares of the subsets
+_FEWEST_IMPUTED, _MOST_IMPUTED = 300, 4000
 
 
 @dataclass(frozen=True, eq=False)
-class Practice:
+class Augmented:
     """A row is one of the cases, with some of its votes.
 
     Attributes
     ----------
     case : the case behind each row
-    labels : its gold, or else a class drawn from the records' verdict
+    labels : its gold, or else a class drawn from its posterior
     weights : they sum to 1, about half of it on rows with all their votes
     """
 
     case: Indices
-    votes: Votes
-    hand: Hand
+    responses: Responses
     labels: Indices
     weights: Floats
 
     @classmethod
     def of(
         cls,
-        cases: Cases,
-        verdicts: Floats,
-        coverage: Coverage,
-        headcount: Headcount,
+        responses: Responses,
+        labels: Indices,
+        posterior: Floats,
+        sample: GoldWeights,
         standing: Floats,
         dropout: float,
         rng: np.random.Generator,
-    ) -> "Practice":
-        """``verdicts`` is (n, C), and ``standing`` each expert's place from 0 to 1.
-
-        ``dropout`` hides that share of the votes in every row.
-        """
-        votes, labels = cases.votes, cases.labels
-        gold, unsure = np.flatnonzero(coverage.gold), coverage.verdict.sum()
-        n_verdicts = int(np.clip(2 * _MOST_VERDICTS * unsure, _FEWEST_VERDICTS, _MOST_VERDICTS))
-        n_subsets = min(_SUBSETS_PER_CASE * gold.size, _MOST_SUBSETS)
-        subsets = _spread(coverage.gold, n_subsets, rng)
+    ) -> "Augmented":
+        """``standing`` is each expert's place from 0 to 1. ``dropout`` hides votes in every row."""
+        gold, unsure = np.flatnonzero(sample.gold), sample.imputed.sum()
+        n_imputed = int(np.clip(2 * _MOST_IMPUTED * unsure, _FEWEST_IMPUTED, _MOST_IMPUTED))
+        subsets = _spread(sample.gold, min(_SUBSETS_PER_CASE * gold.size, _MOST_SUBSETS), rng)
         # Laid out by class, an even draw gives each class its share to within one row.
-        guesses, guessed = np.divmod(
-            _spread((coverage.verdict * verdicts.T).ravel(), n_verdicts, rng), len(votes)
-        )
+        drawn = _spread((sample.imputed * posterior.T).ravel(), n_imputed, rng)
+        guesses, guessed = np.divmod(drawn, labels.size)
         case = np.concatenate([gold, subsets, guessed])
-        sizes = gold.size, n_subsets, n_verdicts
+        sizes = gold.size, subsets.size, n_imputed
         is_whole = np.repeat([True, False, False], sizes)
-        is_whole[-n_verdicts::2] = True
-        weights = np.repeat([0, (1 - unsure) / 2 / n_subsets, unsure / n_verdicts], sizes)
-        weights[: gold.size] = coverage.gold[gold] / 2
+        is_whole[-n_imputed::2] = True
+        weights = np.repeat([0, (1 - unsure) / 2 / max(subsets.size, 1), unsure / n_imputed], sizes)
+        weights[: gold.size] = sample.gold[gold] / 2
 
-        # A subset is about as likely to hold 0 votes as 1, 2, 4 and so on.
-        n_votes = np.maximum(votes.per_case[case], 1)
-        size = np.floor(2 ** np.floor(rng.uniform(-1, np.log2(n_votes))))
+        # A subset that is not empty is about as likely to hold 1 vote as 2, 4 and so on.
+        n_votes = np.maximum(responses.per_case[case], 1)
+        empty = ~is_whole & (rng.random(case.size) < _EMPTY)
+        size = 2 ** np.floor(rng.uniform(0, np.log2(n_votes)))
         # In some, everyone above a random standing is away; in others, as in routing, all below.
         cut = np.where(is_whole, 1, rng.uniform(0, 1 / _ONE_SIDED, case.size))
         ceiling, floor = np.minimum(cut, 1), np.clip(cut + 1 - 1 / _ONE_SIDED, 0, 0.99)
-        kept = np.where(is_whole, 1, np.minimum(size / n_votes / (ceiling - floor), 1))
-        rows = votes.take(case)
-        row, expert, vote = rows.triples()
-        # The whole gold rows come first, and without dropout need no draws.
-        first = 0 if dropout else np.searchsorted(row, gold.size)
-        own, rank = row[first:], standing[expert[first:]]
-        heard = np.ones(row.size, bool)
-        heard[first:] = rng.random(own.size, np.float32) < ((1 - dropout) * kept)[own]
-        heard[first:] &= (floor[own] <= rank) & (rank <= ceiling[own])
-        places = np.flatnonzero(heard)
-        row, expert, vote = row.take(places), expert.take(places), vote.take(places)
-        rows = Votes.from_triples(row, expert, vote, rows.shape, n_classes=votes.n_classes)
+        kept = np.where(is_whole, 1, np.minimum(size / n_votes / (ceiling - floor), 1)) * ~empty
+        rows = responses.take(case)
+        own, rank = rows.case, standing[rows.expert]
+        heard = rng.random(own.size, np.float32) < ((1 - dropout) * kept)[own]
+        rows = rows.subset(heard & (floor[own] <= rank) & (rank <= ceiling[own]))
+        # No votes means not asked yet, which every case is equally often, even one closed unseen.
+        weights *= (rows.per_case > 0) | empty | (not rows.case.size)
         return cls(
-            case=case,
-            votes=rows,
-            hand=headcount.of_voters(expert, rows.per_case),
-            labels=np.concatenate([labels[gold], labels[subsets], guesses]),
-            weights=weights,
+            case,
+            rows,
+            np.concatenate([labels[gold], labels[subsets], guesses]),
+            weights / weights.sum(),
         )
 
 
 def _spread(weights: Floats, count: int, rng: np.random.Generator) -> Indices:
     """Indices in proportion to the weights, evenly spaced."""
-    edges = np.cumsum(weights)
-    return np.searchsorted(edges, (np.arange(count) + rng.uniform(0.1, 0.9)) * edges[-1] / count)
+    edges, places = np.cumsum(weights), np.arange(count) + rng.uniform(0.1, 0.9)
+    return np.searchsorted(edges, places * edges[-1] / max(count, 1))

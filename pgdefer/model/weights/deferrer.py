@@ -1,319 +1,189 @@
-"""The weights: a certified fit on gold, shrunk toward what the records alone would give."""
+"""The weight fit: the paper's convex problem for the deferrer, with a certificate.
+
+    minimise  sum_i q_i logloss(score_i, y_i) + sum_rj precision_r scale^2 (W_rj - P_rj)^2 / (2 N)
+
+over W in [0, 1]^(regions x members) and the intercepts. The rows i are the `Augmented` cases, N is
+what they are worth in cases, score_i is the `Scorer`'s, and P holds the pooled weights, which
+members who seldom met gold keep. An offset takes each case out of the confusion matrices that
+score it.
+"""
 
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
 import numpy as np
-from scipy import sparse
 
-from ...core.checks import Flags, Floats, Indices
+from ...core.checks import Floats, Indices
 from ...core.problem import Problem
-from ...core.votes import Votes
+from ...core.softmax import softmax
 from ...solvers import solve_quietly
-from ...solvers.result import Result
-from ..annotators.confusion import log_evidence, total
-from ..annotators.dawid_skene import Consensus, discount, most_evidence
-from ..scorer import by_class
-from .augmentation import Practice
-from .regions import Hand, Headcount, as_votes_of_equals
+from ...solvers.result import Result, intercepts
+from ..annotators.dawid_skene import Consensus
+from ..annotators.dependence import NO_BLOCK
+from ..cases import rows_of
+from ..scorer import Scorer
+from .augmentation import Augmented
+from .pooled import Pooling, reached_regions
+from .regions import Position, membership
 
 # Precisions of a normal prior on a vote's log-odds, from nearly pooled to nearly free.
-_POOLED_PRECISION, _PRECISIONS = 500.0, (20.0, 2.0, 0.2)
-_HELD_OUT_FOLDS = (0, 1)
+_PRECISIONS = (500.0, 20.0, 2.0, 0.2)
+_HELD_OUT_FOLDS = 2
 _CLEAR_GAIN = 0.3  # in log-likelihood
-# How far gold may move the pooled weights: the spread of a normal prior on their ratio.
-_POOLED_SPREAD = 0.8
-_OWN = 0.4  # the part of that ratio that is a region's own, and not common to all
-# A fold's evidence may outreach that of all the cases; past this factor it is cut off.
-_MOST_REACH = 4.0
-_VOTES_TO_BE_FREE, _MOST_FREE = 10, 2000
-
-
-def fading_at(heads: Floats, consensus: Consensus) -> Floats:
-    """What each vote is worth beside a lone one. The classifier counts as a voter."""
-    return discount(as_votes_of_equals(heads) + (consensus.opinion is not None), consensus.overlap)
-
-
-@dataclass(frozen=True, eq=False)
-class Pooled:
-    """Weights for each knot, if the votes' log-evidence is only multiplied by a common factor."""
-
-    factors: Floats  # (knots,)
-    base_factors: Floats  # (knots,) the same for the log of the base rates
-    opinion_weights: Floats  # (knots, signals)
-
-    @classmethod
-    def by_default(cls, consensus: Consensus, knots: Floats) -> "Pooled":
-        opinion, scale = consensus.opinion, most_evidence(consensus.shares.size)
-        factors = fading_at(knots, consensus)
-        own = [] if opinion is None else [0, opinion.trust * opinion.spans[-1] / scale]
-        return cls(factors, factors, np.outer(factors, own))
-
-
-@dataclass(frozen=True, eq=False)
-class Evidence:
-    """The records' log-evidence, as each expert's ``reach`` times a ``table`` in [0, 1]."""
-
-    reach: Floats  # (experts + 1,)
-    table: Floats  # (experts + 1, answers, classes)
-    local: Floats  # (gate regions, experts + 1) the factor that best fits the record in a region
-
-    @classmethod
-    def of(cls, consensus: Consensus, regional: Floats | None = None) -> "Evidence":
-        most = most_evidence(consensus.shares.size)
-        logs = log_evidence(consensus.tables, most)
-        reach = logs.max(axis=(1, 2))
-        reach *= reach > 1e-9
-        table = logs.swapaxes(1, 2) / np.where(reach > 0, reach, np.inf)[:, None, None]
-        if regional is None:
-            return cls(reach, table, np.ones((1, reach.size)))
-        centred = logs - logs.mean(axis=1, keepdims=True)
-        weighted = centred * np.einsum("c,jcv->jv", consensus.shares, consensus.tables)[:, None]
-        along = [np.einsum("jcv,jcv->j", weighted, log_evidence(own, most)) for own in regional]
-        whole = np.einsum("jcv,jcv->j", weighted, centred)
-        return cls(reach, table, np.maximum(along, 0) / (whole + 1e-12))
-
-    def weights(self, pooled: Pooled, experts: Any = slice(None)) -> Floats:
-        """(knots x gate regions, experts)."""
-        lone = (self.local * self.reach)[:, experts] / most_evidence(self.table.shape[1])
-        return np.asarray(np.kron(pooled.factors[:, None], lone), float)
+_VOTES_TO_BE_FREE, _MOST_FREE, _MOST_CELLS = 10, 2000, 4 * 10**6
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
-class Trial:
-    """The practice rows, with all that the problem needs of them.
+class WeightFit:
+    """``folds``, ``classifier`` and ``gate`` have a row for each of the ``rows``.
 
-    ``folds``, ``classifier`` and ``gate`` have a row per case, and ``size`` is in cases. Only the
-    ``free`` experts get weights of their own; the rest keep the pooled ones.
+    ``on_gold`` counts each expert's votes on sampled gold, and ``size`` is N.
     """
 
-    practice: Practice
+    rows: Augmented
     consensus: Consensus
-    evidence: Evidence
-    headcount: Headcount
+    pooling: Pooling
     folds: Indices
     classifier: Floats | None
     gate: Any
+    on_gold: Floats
     size: float
-    free: Indices
     learns_intercept: bool
 
     @cached_property
-    def _hand(self) -> Hand:
-        return self.practice.hand
+    def _discounts(self) -> Floats:
+        return self.consensus.annotators.dependence.discounts(self.rows.responses)
 
     @cached_property
-    def _by_hand(self) -> sparse.csr_array:
-        return self._counted.membership(self._hand)
+    def _position(self) -> Position:
+        return self.pooling.regions.of(self.rows.responses, self._discounts)
 
     @cached_property
-    def _free_votes(self) -> Votes:
-        votes = self.practice.votes
-        if self.free.size == votes.shape[1]:
-            return votes
-        column = np.full(votes.shape[1], -1)
-        column[self.free] = np.arange(self.free.size)
-        row, expert, vote = votes.triples()
-        kept, shape = column[expert] >= 0, (len(votes), self.free.size)
-        return Votes.from_triples(
-            row[kept], column[expert[kept]], vote[kept], shape, n_classes=votes.n_classes
-        )
-
-    @cached_property
-    def _by_fold(self) -> dict[int, Indices]:
-        fold_of = self.folds[self.practice.case]
-        return {fold: np.flatnonzero(fold_of == fold) for fold in np.unique(fold_of).tolist()}
-
-    @cached_property
-    def _membership(self) -> sparse.csr_array:
-        if self.gate is None:
-            return self._by_hand
-        return self._counted.membership(self._hand, self.gate[self.practice.case])
-
-    @cached_property
-    def _prior(self) -> Floats:
-        """(regions, free experts and signals)."""
-        others = np.repeat(self.pooled.opinion_weights, len(self.evidence.local), axis=0)
-        own = self.evidence.weights(self.pooled, self.free)
-        return np.hstack([own, others])[: self._membership.shape[1]]
-
-    @cached_property
-    def _factor(self) -> Floats:
-        return (self._by_hand @ self.pooled.factors[: self._by_hand.shape[1]])[:, None]
-
-    @cached_property
-    def _base(self) -> Floats:
-        return np.log(self.consensus.shares)
-
-    @cached_property
-    def _base_logits(self) -> Floats:
-        factors = self.pooled.base_factors[: self._by_hand.shape[1]]
-        return np.outer(self._by_hand @ factors, self._base)
-
-    @cached_property
-    def _signals(self) -> Floats:
-        opinion, case = self.consensus.opinion, self.practice.case
-        if opinion is None or self.classifier is None:
-            return np.empty((case.size, 0, self.consensus.shares.size))
-        return opinion.signals(self.classifier[case])
+    def _reached(self) -> Indices:
+        return reached_regions(self._position, self.pooling.regions)
 
     @cached_property
     def _held_out(self) -> Floats:
-        """(rows, C): each row's votes, under records that have not seen its case."""
-        held_out = np.empty((self.practice.case.size, self.consensus.shares.size))
-        for fold, rows in self._by_fold.items():
-            held_out[rows] = total(
-                self.practice.votes.take(rows), self.consensus.fold_evidence[fold]
-            )
-        return held_out
+        """(votes, C): evidence from confusion matrices that have not seen the row's case."""
+        responses, scorer = self.rows.responses, self.pooling.scorer(self.pooling.default)
+        return scorer.in_units(self.consensus.held_out_evidence(responses, self.folds), responses)
 
     @cached_property
-    def _counted(self) -> Headcount:
-        """With only the knots that some row is near."""
-        knots = self.headcount.knots
-        return replace(
-            self.headcount, knots=knots[: max(np.sum(knots < self._hand.heads.max()), 1) + 1]
-        )
+    def _signals(self) -> Floats:
+        """(rows, signals, C): the classifier's."""
+        reading, (n, _, n_classes) = self.consensus.annotators.classifier, self.rows.responses.shape
+        if reading is None or self.classifier is None:
+            return np.empty((n, 0, n_classes))
+        return reading.bent().signals(self.classifier)
 
     @cached_property
-    def pooled(self) -> Pooled:
-        """The default, times ratios that are fitted."""
-        practice, opinion, n_classes = self.practice, self.consensus.opinion, self._signals.shape[2]
-        scale, default = most_evidence(n_classes), Pooled.by_default(self.consensus, self._knots)
-        by_knot = self._by_hand
-        logs = np.stack([self._held_out, np.broadcast_to(self._base, self._held_out.shape)], axis=1)
-        logs -= logs.min(axis=2, keepdims=True)
-        # A weight of 1 multiplies the logs by 6, or gives the classifier all that it may have.
-        fading = by_knot @ default.factors[: by_knot.shape[1]]
-        wide = max(6 * float((logs.max(axis=(1, 2)) * fading).max()), scale / default.factors[-1])
-        signals = np.concatenate([6 / wide * logs, self._signals], axis=1)
-        prior = np.append([1 / 6, 1 / 6], default.opinion_weights[0] * scale / wide)
-        units = np.full(prior.size, 1 / 6)
-        if opinion is not None:
-            units[2:] = np.maximum(opinion.trust * opinion.spans, 1) / wide
-        problem = Problem(
-            Votes.from_triples([], [], [], (fading.size, 0), n_classes=n_classes),
-            practice.labels,
-            signals=np.minimum(signals * fading[:, None, None], 1),
-            scale=wide,
-            intercept=self.learns_intercept,
-            membership=sparse.hstack([np.full((fading.size, 1), 1 - _OWN), _OWN * by_knot], "csr"),
-            sample_weight=practice.weights,
-            ridge=1 / (_POOLED_SPREAD * units) ** 2 / self.size,
-            prior=prior,
-        )
-        common, *own = solve_quietly(problem, tol=1e-5).weights
-        ratios = (1 - _OWN) * common + _OWN * np.array(own)[self._nearest_counted]
-        ratios *= default.factors[:, None]
-        return Pooled(6 * ratios[:, 0], 6 * ratios[:, 1], (ratios[:, 2:] * wide / scale).clip(0, 1))
+    def pooled(self) -> Scorer:
+        rows, pooling = self.rows, self.pooling
+        worth = self._discounts * pooling.reach[rows.responses.expert]
+        sums = rows.responses.total(worth[:, None] * self._held_out)
+        given = rows.labels, rows.weights, self.size, self.learns_intercept
+        return pooling.scorer(pooling.fitted(sums, self._signals, self._position, *given))
 
-    @property
-    def _knots(self) -> Floats:
-        """For each region of the headcount."""
-        return np.repeat(self.headcount.knots, self.headcount.n_tiers)
+    @cached_property
+    def _free(self) -> tuple[Indices, Indices]:
+        """The experts with weights of their own: those whose evidence is a table's, and the rest.
 
-    @property
-    def _nearest_counted(self) -> Indices:
-        knot, tier = np.divmod(np.arange(self._knots.size), self.headcount.n_tiers)
-        return np.minimum(knot, self._counted.knots.size - 1) * self.headcount.n_tiers + tier
+        A probability, or a vote that its block discounts, enters the problem as a signal.
+        """
+        responses, blocks = self.rows.responses, self.consensus.annotators.dependence.blocks
+        n, _, n_classes = responses.shape
+        busiest = np.argsort(-self.on_gold, kind="stable")
+        busiest = busiest[: max(np.count_nonzero(self.on_gold >= _VOTES_TO_BE_FREE), 1)]
+        varies = (blocks[busiest] != NO_BLOCK) | np.isin(busiest, responses.expert[responses.soft])
+        most_tables = min(_MOST_FREE, max(_MOST_CELLS // n_classes**2, 1))
+        most_signals = max(_MOST_CELLS // (n * n_classes), 1)
+        return np.sort(busiest[~varies][:most_tables]), np.sort(busiest[varies][:most_signals])
 
     @cached_property
     def problem(self) -> Problem:
-        """With no ridge yet. The offset takes each case out of the records that score it."""
-        table, n_signals = self.evidence.table[self.free], self._signals.shape[1]
-        in_sample = self._free_votes.sums(self.evidence.reach[self.free], table)
+        """With no ridge yet."""
+        rows, responses, pooled, (plain, varying) = (
+            self.rows,
+            self.rows.responses,
+            self.pooled,
+            self._free,
+        )
+        n, _, n_classes = responses.shape
+        free, evidence = np.append(plain, varying), pooled.vote_evidence(responses)
+        signals, own = np.zeros((n, varying.size, n_classes)), np.isin(responses.expert, varying)
+        cells = responses.case[own], np.searchsorted(varying, responses.expert[own])
+        signals[cells] = self._discounts[own, None] * evidence[own]
+        signals = np.concatenate([np.minimum(signals, 1), self._signals], axis=1)
+        evidence *= np.isin(responses.expert, free)[:, None]
+        base, _, votes = pooled.terms(
+            responses, self.classifier, self.gate, self._held_out - evidence
+        )
+        regions = membership(self._position, self._reached.max() + 1, self.gate)
+        prior = pooled.weights[0][:, free]
+        if pooled.classifier_weights is not None:
+            prior = np.hstack([prior, pooled.classifier_weights])
         return Problem(
-            self._free_votes,
-            self.practice.labels,
-            evidence=table,
-            signals=self._signals if n_signals else None,
-            scale=most_evidence(table.shape[1]),
-            membership=self._membership,
-            sample_weight=self.practice.weights,
-            offset=self._base_logits + self._factor * (self._held_out - in_sample),
+            responses.votes(plain),
+            rows.labels,
+            evidence=pooled.evidence[plain],
+            signals=signals if signals.size else None,
+            scale=pooled.scale,
+            membership=regions,
+            sample_weight=rows.weights,
+            offset=base + responses.total(votes),
             intercept=self.learns_intercept,
-            prior=self._prior,
+            prior=prior[: regions.shape[1]],
         )
 
     def ridged(self, problem: Problem, precisions: Floats) -> Problem:
-        """With a precision for each counted knot."""
+        """With one precision, or one for each region that the rows reach."""
         k, m = problem.shape
         by_region = np.repeat(precisions, k // precisions.size) * problem.scale**2 / self.size
         return problem.replace(ridge=np.outer(by_region, np.ones(m)))
 
     def tuned_precisions(self, problem: Problem) -> Floats:
-        """For each knot, the last on a warm-started path that clearly lowers its held-out loss.
+        """For each region, the last on a warm-started path that clearly lowers its held-out loss.
 
-        Knots differ: a lone vote's weight is seldom far from its record, while among many votes
-        some repeat others.
+        Regions differ: a lone vote's weight is seldom far from the pooled one, while among many
+        votes some repeat others.
         """
-        held_out = [fold for fold in _HELD_OUT_FOLDS if fold in self._by_fold]
-        weights, by_hand = problem.sample_weight, self._by_hand
-        best = np.full(by_hand.shape[1], _POOLED_PRECISION)
-        training = np.flatnonzero(~np.isin(self.folds[self.practice.case], held_out))
-        if not weights[training].any():
+        weights, tested = problem.sample_weight, self.folds < _HELD_OUT_FOLDS
+        best, rows = np.full(self._reached.max() + 1, _PRECISIONS[0]), np.flatnonzero(tested)
+        if not (weights[~tested].any() and rows.size):
             return best
-
-        tests = {fold: self._under_own_records(fold) for fold in held_out}
-
-        def loss(result: Result) -> Floats:
-            """By region, in cases' log-likelihood."""
-            losses = np.zeros(weights.size)
-            for fold, test in tests.items():
-                losses[self._by_fold[fold]] = test.losses(result.x)
-            return self.size * (weights * losses) @ by_hand
-
-        part = problem.take(training).reweighted(weights[training])
-        result, least = None, None
-        for precision in _POOLED_PRECISION, *_PRECISIONS:
+        part = problem.take(np.flatnonzero(~tested)).reweighted(weights[~tested])
+        by_region = membership(self._position, best.size)[rows]
+        test = (
+            self.rows.responses.take(rows),
+            rows_of(self.classifier, rows),
+            rows_of(self.gate, rows),
+        )
+        evidence, result, least = self._held_out[tested[self.rows.responses.case]], None, None
+        for precision in _PRECISIONS:
             result = solve_quietly(self.ridged(part, np.full(1, precision)), tol=1e-4, start=result)
-            found = loss(result)
+            chances = softmax(self.scorer(result).logits(*test, evidence))
+            losses = -np.log(chances[np.arange(rows.size), self.rows.labels[rows]] + 1e-300)
+            found = self.size * (weights[rows] * losses) @ by_region
             least = found if least is None else least
             better = found < least - _CLEAR_GAIN
             best[better], least[better] = precision, found[better]
-            if not better.any() and precision != _POOLED_PRECISION and found.sum() > least.sum():
+            if not better.any() and found.sum() > least.sum():
                 break
         return best
 
-    def logits(self, result: Result) -> Floats:
-        """(rows, C): every row's scores, under records that have not seen its case."""
-        logits = np.empty_like(self._held_out)
-        for fold, rows in self._by_fold.items():
-            logits[rows] = by_class(self._under_own_records(fold).scores(result.x))
-        return logits
-
-    def _under_own_records(self, fold: int) -> Problem:
-        """A fold's rows, with the evidence from the other folds in place of that from all."""
-        rows, whole = self._by_fold[fold], self.problem
-        members, reach = whole.members.take(rows), _MOST_REACH * self.evidence.reach[self.free]
-        logs = self.consensus.fold_evidence[fold][self.free].swapaxes(1, 2)
-        of_the_rest = self._held_out[rows] - members.votes.sums(evidence=logs)
-        return Problem(
-            members.votes,
-            self.practice.labels[rows],
-            evidence=np.minimum(logs / np.where(reach, reach, np.inf)[:, None, None], 1),
-            signals=None if members.signals is None else members.signals / _MOST_REACH,
-            scale=_MOST_REACH * whole.scale,
-            membership=members.membership,
-            offset=self._base_logits[rows] + self._factor[rows] * of_the_rest,
-            intercept=self.learns_intercept,
+    def scorer(self, result: Result) -> Scorer:
+        """Regions beyond those that the rows reach fade as the default weights do."""
+        pooled, fading, free = self.pooled, self.pooling.default.votes, np.append(*self._free)
+        found = result.weights.reshape(self._reached.max() + 1, -1, result.weights.shape[1])
+        found = found[self._reached] * (fading / fading[self._reached])[:, None, None]
+        weights = pooled.weights.copy()
+        weights[0][:, free], classifier = np.hsplit(
+            found.reshape(weights.shape[1], -1), [free.size]
         )
-
-    def all_weights(self, result: Result) -> tuple[Floats, Floats]:
-        """(regions, experts + 1) and (regions, signals). Unseen counts fade as the pooled do."""
-        nearest, fading = self._nearest_counted, fading_at(self._knots, self.consensus)
-        found = result.weights.reshape(self._by_hand.shape[1], -1, result.weights.shape[1])
-        found = found[nearest] * (fading / fading[nearest])[:, None, None]
-        weights = self.evidence.weights(self.pooled).clip(0, 1)
-        weights[:, self.free], opinion = np.hsplit(
-            found.reshape(len(weights), -1), [self.free.size]
+        return replace(
+            pooled,
+            weights=weights,
+            classifier_weights=None if pooled.classifier is None else classifier,
+            intercepts=pooled.intercepts + intercepts(result),
         )
-        return weights, opinion
-
-
-def free_experts(votes: Votes, has_gold: Flags) -> Indices:
-    """Those with enough votes on gold to move a weight; or else the busiest one."""
-    seen = votes.counts(1.0 * has_gold[:, None]).sum(axis=(1, 2))
-    busiest = np.argsort(-seen, kind="stable")[:_MOST_FREE]
-    return np.sort(busiest[: max(np.count_nonzero(seen[busiest] >= _VOTES_TO_BE_FREE), 1)])

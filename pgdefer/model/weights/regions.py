@@ -2,27 +2,27 @@
 
 Experts find the same cases hard. So six votes are worth less than six times one, and a weak
 expert who adds nothing beside a strong one is well worth hearing when the strong are away. Each
-of a few counts (the knots), in each tier of the best voter, has its own weights.
+of a few effective numbers of votes (the knots), in each tier of the best voter, is a region.
 """
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
-from scipy import sparse
 
 from ...core.checks import Floats, Indices
-from ...core.votes import Votes
+from ..responses import Responses
 
-# Where the strength of a typical voter is put, and about the headcount of one who is alone.
+# The strength of a typical voter, and about the effective number of one who is alone.
 _TYPICAL, _FIRST_KNOT = 1.5, 0.75
 _MOST_VOTES = 256
 _N_TIERS = 3
 
 
-def as_votes_of_equals(heads: Floats) -> Floats:
-    """About how many typical voters have this headcount."""
-    return heads + np.minimum(heads / 3, 1 / _TYPICAL**2)
+def typical_votes(effective: Floats) -> Floats:
+    """About how many typical voters have this effective number."""
+    return effective + np.minimum(effective / 3, 1 / _TYPICAL**2)
 
 
 def standing(strengths: Floats, n_votes: Floats) -> Floats:
@@ -32,21 +32,25 @@ def standing(strengths: Floats, n_votes: Floats) -> Floats:
     return (np.cumsum(shares) - shares / 2)[rank]
 
 
-class Hand(NamedTuple):
-    """Each case's headcount, and the tier of its best voter."""
+class Position(NamedTuple):
+    """Each case lies between two regions, and belongs to the upper by ``share``."""
 
-    heads: Floats
-    tier: Indices
+    lower: Indices
+    upper: Indices
+    share: Floats
 
-    def take(self, rows: Indices) -> "Hand":
-        return Hand(self.heads[rows], self.tier[rows])
+    def blend(self, table: Floats) -> Floats:
+        """For a table (regions, width), each case's row."""
+        low = table[self.lower]
+        return low + self.share[:, None] * (table[self.upper] - low)
 
 
 @dataclass(frozen=True, eq=False)
-class Headcount:
-    """Voters of strengths s count as (sum s)^2 / (1 + sum s^2).
+class Regions:
+    """Votes of strengths s and discounts d number, in effect, (sum d s)^2 / (1 + sum d s^2).
 
     So equals count as nearly their number, a star among guessers as one, and guessers as none.
+    Regions run by knot, and within that by tier.
     """
 
     knots: Floats
@@ -55,7 +59,7 @@ class Headcount:
     tiers: Indices
 
     @classmethod
-    def around(cls, informativeness: Floats, n_votes: Floats) -> "Headcount":
+    def around(cls, informativeness: Floats, n_votes: Floats) -> "Regions":
         """With knots that double and leave room for newcomers, and tiers of equal workload."""
         typical = max(np.average(informativeness, weights=n_votes + 1e-9), 1e-3)
         doublings = np.arange(np.log2(np.clip(4 * informativeness.size, 8, 2 * _MOST_VOTES)))
@@ -66,33 +70,43 @@ class Headcount:
             tiers=(_N_TIERS * standing(informativeness, n_votes)).astype(int).clip(0, _N_TIERS - 1),
         )
 
-    def of(self, votes: Votes) -> Hand:
-        return self.of_voters(votes.triples()[1], votes.per_case)
+    @property
+    def size(self) -> int:
+        return self.knots.size * self.n_tiers
 
-    def of_voters(self, expert: Indices, per_case: Indices) -> Hand:
-        """From each case's voters in turn."""
-        starts, shape = np.append(0, np.cumsum(per_case)), (per_case.size, self.tiers.size)
-        voters = sparse.csr_array((np.ones(expert.size), expert, starts), shape)
-        reaches = self.tiers[:, None] >= np.arange(1, self.n_tiers)
-        sums = voters @ np.column_stack([self.strengths, self.strengths**2, reaches])
-        tier = np.einsum("it->i", sums[:, 2:] > 0, dtype=np.intp)
-        return Hand(sums[:, 0] ** 2 / (1 + sums[:, 1]), tier)
+    def of(self, responses: Responses, discounts: Floats) -> Position:
+        (n, _, _), case = responses.shape, responses.case
+        strength, tier = self.strengths[responses.expert], np.zeros(n, np.intp)
+        np.maximum.at(tier, case, self.tiers[responses.expert])
+        heard = discounts * strength
+        effective = np.bincount(case, heard, n) ** 2 / (1 + np.bincount(case, heard * strength, n))
+        return self._position(effective, tier)
 
-    def alone(self) -> Hand:
+    def alone(self) -> Position:
         """A case for each expert, with their vote and no other."""
-        return Hand(self.strengths**2 / (1 + self.strengths**2), self.tiers)
+        return self._position(self.strengths**2 / (1 + self.strengths**2), self.tiers)
 
-    def membership(self, hand: Hand, gate: Any = None) -> sparse.csr_array:
-        """(n, knots x tiers x gate regions), the last running fastest."""
-        n = hand.heads.size
-        place = np.interp(np.log1p(hand.heads), np.log1p(self.knots), np.arange(self.knots.size))
+    @cached_property
+    def _scale(self) -> tuple[Floats, Floats]:
+        return np.log1p(self.knots), np.arange(float(self.knots.size))
+
+    def _position(self, effective: Floats, tier: Indices) -> Position:
+        place = np.interp(np.log1p(effective), *self._scale)
         below = np.minimum(place.astype(np.intp), self.knots.size - 2)
-        gate = sparse.csr_array(np.ones((n, 1)) if gate is None else gate)
-        case, k = np.repeat(np.arange(n), np.diff(gate.indptr)), gate.shape[1]
+        lower = below * self.n_tiers + tier
+        return Position(lower, lower + self.n_tiers, place - below)
 
-        def toward(knot: Indices, share: Floats) -> sparse.csr_array:
-            regions = gate.indices + k * (knot * self.n_tiers + hand.tier)[case]
-            shape = n, self.knots.size * self.n_tiers * k
-            return sparse.csr_array((gate.data * share[case], regions, gate.indptr), shape)
 
-        return toward(below, 1 - (place - below)) + toward(below + 1, place - below)
+def membership(position: Position, n_regions: int, gate: Any = None) -> Any:
+    """A scipy matrix (n, regions x gate regions), the last running fastest."""
+    from scipy.sparse import csr_array
+
+    n = position.share.size
+    gate = csr_array(np.ones((n, 1)) if gate is None else gate)
+    case, k = np.repeat(np.arange(n), np.diff(gate.indptr)), gate.shape[1]
+
+    def toward(region: Indices, share: Floats) -> Any:
+        entries = gate.data * share[case], gate.indices + k * region[case], gate.indptr
+        return csr_array(entries, (n, n_regions * k))
+
+    return toward(position.lower, 1 - position.share) + toward(position.upper, position.share)

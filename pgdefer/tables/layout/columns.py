@@ -52,6 +52,12 @@ def read_units(column: Cells) -> Indices:
     return pd.factorize(np.where(alone, len(names) + np.arange(units.size), units))[0]
 
 
+def read_chances(column: Cells, options: Options) -> Floats:
+    numbers = read_numbers(column, options.decimal)
+    column.refuse((numbers < 0) | (numbers > 1), "but a chance must be from 0 to 1, or blank")
+    return numbers[column.codes[0]]
+
+
 def read_weights(column: Cells, options: Options) -> Floats:
     numbers = read_numbers(column, options.decimal)
     column.refuse(~(numbers >= 0), "but each case's weight must be a number from 0 up")

@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field
 
 from ..cells.spelling import counted, find_names, listed, matching, quoted
+from ..labels.chances import WORDS
 from ..labels.column_names import alike, split_names
 from ..options import Options, as_list
 from .diagnostics import how_to_read, refuse_votes_as_cases
@@ -15,6 +16,7 @@ _MAY_NOT_BE = {
     "text": ("label", "group"),
     "classifier_column": ("label", "group"),
     "weight": ("label", "group"),
+    "gold_chance": ("label", "group"),
     "features": ("label", "group", "id"),
 }
 _PATTERNS = ("features", "classifier_column")
@@ -35,6 +37,13 @@ class Roles:
         return sheet is not None and any(sheet.find(*self[role]) for role in _ONE_PER_CASE)
 
 
+def _gold_chance(sheets: list[Sheet], options: Options) -> str | None:
+    """The column that is named, or else one of the usual name. A word is no column."""
+    name = options.gold_chance or "gold_chance"
+    is_column = options.need_labels and any(sheet.find(name) for sheet in sheets)
+    return name if is_column or options.gold_chance not in (None, *WORDS) else None
+
+
 def find_roles(ballots: Sheet, layout: Layout, truth: Sheet | None, options: Options) -> Roles:
     sheets = [ballots] if truth is None else [truth, ballots]
     roles = Roles({"label": _label(ballots, layout, truth, options)})
@@ -43,6 +52,7 @@ def find_roles(ballots: Sheet, layout: Layout, truth: Sheet | None, options: Opt
         "text": options.text,
         "classifier_column": options.classifier_column,
         "weight": options.weight,
+        "gold_chance": _gold_chance(sheets, options),
         "keep_together": options.keep_together,
         "features": options.features,
     }

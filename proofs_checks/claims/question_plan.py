@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 import sympy as sp
+from scipy.optimize import linprog
 
 from pgdefer.committees import plan_questions
 from pgdefer.committees.routing.planning import NEXT_TO_NOTHING
@@ -16,10 +17,12 @@ from ..verdicts import PROVED, TESTED, Claim, Outcome, effort
 
 claim = Claim(
     "question-plan",
-    "No plan within the total, capacities and budget beats the objective of `plan_questions` by "
-    "more than `unclaimed`, which is 0 up to rounding.",
-    "With one question per case the objective is the expected fall in error cost, less a toll per "
-    "question. With more it is a model of that fall, and the bound is on the model.",
+    "No plan within the total, capacities, budget and spend beats the objective of "
+    "`plan_questions` by more than `unclaimed`. Without `spend`, that is 0 up to rounding.",
+    "There are no `rounds`, trials or families. With one question per case the objective is the "
+    "expected fall in error cost, less a toll per question. With more it is a model of that fall, "
+    "and the bound is on the model. Past 4 million available pairs, `unclaimed` may exceed 0 "
+    "without `spend` too.",
     recorded=TESTED,
 )
 
@@ -51,15 +54,20 @@ def _modelled(p: np.ndarray, records: np.ndarray, budget: int, team: Any) -> flo
     return np.sort(values[list(team)])[::-1] @ discounts[: len(team)] - NEXT_TO_NOTHING * len(team)
 
 
-def _plans(budget: int, seed: int) -> Any:
-    """A tiny problem's plan, and every feasible plan, each as a team for each case."""
+def _plans(budget: int, seed: int, **money: Any) -> Any:
+    """A tiny problem's plan, and every feasible plan, each as a team for each case.
+
+    Feasible plans keep to every limit but the money.
+    """
     rng = np.random.default_rng(seed)
     while True:  # until a single answer could change each case, as `_modelled` assumes
         chances, records = random_panel(rng, 3, 3, 2 + seed % 2)
         if all(max(fall(p, [record]) for record in records) > 1e-9 for p in chances):
             break
     capacity, total = rng.integers(1, 4, 3), int(rng.integers(2, 8))
-    plan = plan_questions(chances, records, 3, budget=budget, capacity=capacity, total=total)
+    plan = plan_questions(
+        chances, records, 3, budget=budget, capacity=capacity, total=total, **money
+    )
     teams = [team for size in range(budget + 1) for team in combinations(range(3), size)]
     feasible = [
         choice
@@ -89,6 +97,42 @@ def against_every_plan(dropped: int = 0) -> Outcome:
         largest_bound = max(largest_bound, plan.unclaimed)
     passed = max(worst, largest_bound) < 1e-12
     return Outcome(passed, {"most missed": worst, "largest bound": largest_bound})
+
+
+@claim.check(TESTED, {"factor": 0.5}, {"factor": 0.99})
+def under_a_spend(factor: float = 1.0) -> Outcome:
+    """Where money leaves a gap, `unclaimed` covers every mixture of plans that spends no more.
+
+    A mixture keeps to the spend on average. No Lagrangian bound can lie below the best one, so an
+    `unclaimed` that is too small shows here even if the plan itself is the best.
+    """
+    costs, uncovered, bounds, missed = np.array([1.0, 1.7, 2.9]), [], [], []
+    for budget, seed in product((1, 2, 3), range(effort(100, 4))):
+        spend = 3 + seed % 4
+        plan, chosen, feasible, modelled, _ = _plans(
+            budget, seed, costs=costs, spend=spend, price=0.002
+        )
+        asked = [list(sum(choice, ())) for choice in feasible]
+        bills, counts = (
+            np.array([costs[each].sum() for each in asked]),
+            np.array(list(map(len, asked))),
+        )
+        worth = np.array([_total(modelled, choice) for choice in feasible])
+        worth += NEXT_TO_NOTHING * counts - 0.002 * bills  # the price replaces the toll
+        if chosen not in feasible or bills[ours := feasible.index(chosen)] > spend + 1e-12:
+            return Outcome(False, {"infeasible at seed": seed})
+        mixed = -linprog(-worth, [bills], [spend], [np.ones(worth.size)], [1]).fun
+        uncovered.append(mixed - worth[ours] - factor * plan.unclaimed)
+        bounds.append(plan.unclaimed)
+        missed.append(worth[bills <= spend].max() - worth[ours])
+    return Outcome(
+        max(uncovered) < 1e-9 < max(bounds),
+        {
+            "most uncovered": max(uncovered),
+            "mean bound": np.mean(bounds),
+            "mean missed": np.mean(missed),
+        },
+    )
 
 
 @claim.check(TESTED, {"dropped": 1}, decisive=False)

@@ -31,7 +31,7 @@ def run(arguments: Namespace) -> None:
     from ..evaluation.cross_validation import copied_labels
     from ..model.cases import Cases
     from . import figures
-    from .report import charts, privacy, terminal, write_report
+    from .report import charts, privacy, spend, terminal, write_report
 
     check_figure(arguments)
     check_output(arguments.report, arguments, besides=arguments.figure)
@@ -59,7 +59,8 @@ def run(arguments: Namespace) -> None:
     result |= {"notes": on_files + notes, "group_column": table.columns.get("group")}
     if not arguments.json:
         terminal.show(result)
-    figures.save(charts.questions(result), arguments.figure)
+    draw = spend.figure if "spend" in result else charts.questions
+    figures.save(draw(result), arguments.figure)
     if arguments.report:
         inputs = [arguments.file, *arguments.more_files, arguments.truth]
         inputs += [arguments.roster, arguments.available]

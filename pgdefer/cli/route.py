@@ -6,9 +6,10 @@ from argparse import ArgumentParser, Namespace
 
 import numpy as np
 
+from ..evaluation.findings import money
 from .new_cases import Batch, add_common_arguments
 from .routing_options import add_routing_options, limits_from, staff_from
-from .terminal import money, say, show_table
+from .terminal import say, show_table
 
 _EXPERTS_SHOWN = 20
 

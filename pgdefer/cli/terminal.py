@@ -57,8 +57,3 @@ def progress(description: str, total: int | None = None, unit: str = "steps") ->
         miniters=0,
         leave=False,
     )
-
-
-def money(amount: float) -> str:
-    """To the cent, or to three figures where a cent is too coarse."""
-    return f"{amount:.3g}" if 0 < abs(amount) < 0.1 else f"{amount:,.2f}"

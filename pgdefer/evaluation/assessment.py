@@ -1,7 +1,7 @@
 """The whole of ``pgdefer evaluate``, as plain data. Test folds reach no fitting or tuning."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -24,6 +24,7 @@ from .findings import EVERY_VOTE, OURS, Result, conclusion
 from .held_out import Contest, Outcomes
 from .panel import describe_votes
 from .scorecard import Scorecard
+from .spending import Spending, against_spend
 
 MOST_GROUPS_FOR_VARIANTS = 20
 _CLOSE_ENOUGH = 0.005
@@ -40,6 +41,7 @@ class _Pooled:
     likeliest: Indices
     refused: set[float]
     notes: list[str]
+    spending: list[tuple[int, Indices, Spending]] = field(default_factory=list)
 
     @classmethod
     def of(
@@ -55,6 +57,8 @@ class _Pooled:
                 pooled.questions[key] = pooled.questions.get(key, 0) + asked
             pooled.confidence[place] = found.probabilities.max(axis=1)
             pooled.likeliest[place] = found.probabilities.argmax(axis=1)
+            if found.spending is not None:
+                pooled.spending.append((*place, found.spending))
             pooled.refused.update(found.refused)
             pooled.notes[:] = pooled.notes or found.notes
         per_case = {key: n / n_repeats / int(tested.sum()) for key, n in pooled.questions.items()}
@@ -127,10 +131,15 @@ def evaluate(
             has_positive=has_positive,
         )
         result |= _against_gold(card, pooled, deployment.is_limited) | _curves(card.summary, pooled)
+        if pooled.spending:
+            truth = np.broadcast_to(cases.labels, pooled.likeliest.shape)
+            result["spend"] = against_spend(
+                pooled.spending, cases, deployment, card, card.summary, truth, error_costs
+            )
         if contest.trade_off:
             result["trade_off"] = _trade_off(card, pooled, list(map(str, contest.bounded_classes)))
     else:
-        result |= _without_gold(cases, names, pooled)
+        result |= _without_gold(cases, names, pooled, deployment)
     result["enough_questions"] = _enough_questions(result, error_costs)
     result |= describe_votes(cases, names, groups, group_names, n_gold > 0)
     return result | {"conclusion": conclusion(result), "notes": pooled.notes}
@@ -223,7 +232,9 @@ def _trade_off(card: Scorecard, pooled: _Pooled, bounded: list[str]) -> list[Res
     ]
 
 
-def _without_gold(cases: Cases, names: list[str], pooled: _Pooled) -> Result:
+def _without_gold(
+    cases: Cases, names: list[str], pooled: _Pooled, deployment: Deployment
+) -> Result:
     """The decisions from every vote stand in for the truth, on the curve against questions."""
     rows, consensus = pooled.tested, pooled.decisions[EVERY_VOTE]
     card = Scorecard(
@@ -236,7 +247,11 @@ def _without_gold(cases: Cases, names: list[str], pooled: _Pooled) -> Result:
 
     counts = np.bincount(consensus[:, rows].ravel(), minlength=len(names)) / len(consensus)
     weights = None if cases.weights is None else cases.weights[rows]
-    return _curves(matching, pooled) | {
+    curves = _curves(matching, pooled)
+    if pooled.spending:
+        given = card, matching, consensus, 1 - np.eye(len(names))
+        curves["spend"] = against_spend(pooled.spending, cases, deployment, *given)
+    return curves | {
         "consensus": {
             "decisions": dict(zip(names, counts.tolist(), strict=True)),
             "confidence": float(

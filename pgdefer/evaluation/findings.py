@@ -14,6 +14,11 @@ def points(difference: float, signed: bool = False) -> str:
     return f"{round(100 * difference, 1) + 0.0:{'+' * signed}.1f}"
 
 
+def money(amount: float) -> str:
+    """To the cent, or to three figures where a cent is too coarse."""
+    return f"{amount:.3g}" if 0 < abs(amount) < 0.1 else f"{amount:,.2f}"
+
+
 def rate_name(result: Result, label: str) -> str:
     """What to call the share of a class's cases that get another decision."""
     if result["positive"] is None:
@@ -27,9 +32,9 @@ def widest_gap(summary: Result) -> tuple[str, Result] | None:
 
 def conclusion(result: Result) -> list[str]:
     if not result["gold"]:
-        parts = [_without_gold, _questions, _agreement, _reviewers]
+        parts = [_without_gold, _spend, _questions, _agreement, _reviewers]
     else:
-        parts = [_accuracy, _questions, _gaps, _bound, _reopened, _confidence, _reviewers]
+        parts = [_accuracy, _spend, _questions, _gaps, _bound, _reopened, _confidence, _reviewers]
     return [sentence for part in parts if (sentence := part(result))]
 
 
@@ -40,6 +45,15 @@ def _without_gold(result: Result) -> str:
         f"measured. The model's consensus matches the majority vote on "
         f"{percent(consensus['matches_majority'])} of the cases. Its mean confidence is "
         f"{percent(consensus['confidence'])}, which mistakes that all share do not lower."
+    )
+
+
+def _spend(result: Result) -> str | None:
+    if not (spend := result.get("spend")):
+        return None
+    return (
+        f"Its questions cost {money(1000 * spend['per_case'])} per 1,000 cases, where all the "
+        f"votes of those on duty cost {money(1000 * spend['everyone'])}."
     )
 
 

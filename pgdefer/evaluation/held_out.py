@@ -23,6 +23,7 @@ from ..operations.replay import Deployment, questions_asked, replay
 from ..solvers import solve_quietly
 from . import baselines
 from .findings import EVERY_VOTE, OURS, UNBOUNDED
+from .spending import Spending
 
 RANDOM_COMMITTEE = 3
 _QUESTIONS = (0, 0.1, 0.25, 0.5, 1, 2, 4, 8, 16)  # per case
@@ -36,6 +37,7 @@ class Outcomes:
 
     probabilities: Floats
     notes: list[str]
+    spending: Spending | None
     decisions: dict[Any, Indices] = field(default_factory=dict)
     questions: dict[Any, int] = field(default_factory=dict)
     refused: list[float] = field(default_factory=list)
@@ -71,7 +73,9 @@ class Contest:
 
         heard = deployed(fit.model)
         decided, probabilities = fit.model.decide(heard)
-        found = Outcomes(probabilities, fit.notes, {OURS: decided})
+        is_priced = deployment.costs is not None
+        spending = Spending.of(fit.model, read, heard, deployment) if is_priced else None
+        found = Outcomes(probabilities, fit.notes, spending, {OURS: decided})
         found.questions[OURS] = questions_asked(fit.model, heard)
         found.decisions[EVERY_VOTE] = fit.model.decide(read)[0]
         found.questions[EVERY_VOTE] = questions_asked(fit.model, read)

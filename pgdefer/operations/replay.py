@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from ..committees import Committee
-from ..core.checks import Floats, Indices
+from ..core.checks import Flags, Floats, Indices
 from ..core.votes import Votes
 from ..model.cases import Cases
 from ..model.model import Model
@@ -27,6 +27,12 @@ class Deployment:
         """If not, every vote is taken to be in hand."""
         given = self.capacity, self.costs, self.available
         return replace(self.limits, rounds=None) != Limits() or any(a is not None for a in given)
+
+    @property
+    def on_duty(self) -> Floats:
+        """Given ``costs``: a capacity without limit for each expert who has any."""
+        capacity = np.ones_like(self.costs) if self.capacity is None else self.capacity
+        return np.where(capacity > 0, np.inf, 0.0)
 
     def part(self, rows: Indices, start: float, stop: float) -> "Deployment":
         """For cases that lie between these shares of the table. The parts add up to the whole."""
@@ -58,21 +64,15 @@ def replay(
     Flaggers see every case unasked, so their votes stay.
     """
     cases, shape = model.read(cases), cases.votes.shape
-    case, expert, vote = cases.votes.triples()
+    case, expert, _ = cases.votes.triples()
     cells, heard = case * shape[1] + expert, is_flagger(model, cases)[expert]
     pairs = Committee(case, expert, shape)
     if available is not None:
         allowed = Committee.of(available, shape[1])
         pairs = pairs.subset(np.isin(cells, allowed.case * shape[1] + allowed.expert))
-
-    def answered() -> Cases:
-        triples = case[heard], expert[heard], vote[heard]
-        votes = Votes.from_triples(*triples, shape, n_classes=cases.n_classes, layout="sparse")
-        return replace(cases, votes=votes)
-
     while limits.rounds != 0 and limits.total != 0:
         staff = Staff(experts=cases.experts, available=pairs, capacity=capacity, costs=costs)
-        plan = route(model, answered(), staff, limits)
+        plan = route(model, keeping(cases, heard), staff, limits)
         asked = plan.committee
         if not asked.case.size:
             break
@@ -81,7 +81,14 @@ def replay(
         total = limits.total and limits.total - asked.case.size
         spend = limits.spend and max(limits.spend - plan.bill, 0.0)
         limits = replace(limits, total=total, spend=spend, rounds=(limits.rounds or 1) - 1)
-    return answered()
+    return keeping(cases, heard)
+
+
+def keeping(cases: Cases, kept: Flags) -> Cases:
+    """The cases with only these of their votes, in the order of `Votes.triples`."""
+    triples, shape = (each[kept] for each in cases.votes.triples()), cases.votes.shape
+    votes = Votes.from_triples(*triples, shape, n_classes=cases.n_classes, layout="sparse")
+    return replace(cases, votes=votes)
 
 
 def is_flagger(model: Model, cases: Cases) -> np.ndarray:

@@ -16,7 +16,7 @@ from matplotlib.figure import Figure
 
 from ...core.files import FilePath, replacing
 from ...evaluation import findings
-from . import charts, privacy, selection
+from . import charts, privacy, selection, spend
 
 _CONTROLS = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 
@@ -39,6 +39,7 @@ def write_report(
         result=privacy.without_small_groups(result),
         findings=findings,
         selection=selection,
+        spend=spend,
         charts={name: _as_address(figure) for name, figure in charts.all_of(result).items()},
         command=privacy.command_line(argv),
         inputs=[_described(each) for each in inputs],

@@ -8,6 +8,7 @@ from matplotlib.ticker import PercentFormatter
 
 from ...evaluation.findings import OURS, Result
 from ..figures import new_figure
+from . import spend
 
 _BLUE = "#1f5fa8"
 _RIVALS = [("#c2571a", "s--"), ("#3d8b5a", "^:"), ("#7a5aa6", "v-.")]
@@ -15,6 +16,7 @@ _RIVALS = [("#c2571a", "s--"), ("#3d8b5a", "^:"), ("#7a5aa6", "v-.")]
 
 def all_of(result: Result) -> dict[str, Figure]:
     drawn = {"questions": questions, "trade_off": trade_off, "calibration": calibration}
+    drawn["spend"] = spend.figure
     figures = {name: draw(result) for name, draw in drawn.items() if result.get(name)}
     for figure in figures.values():
         figure.set_size_inches(7.4, 3.3)

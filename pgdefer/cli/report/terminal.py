@@ -4,6 +4,7 @@ from typing import Any
 
 from ...evaluation.findings import OURS, Result, widest_gap
 from ..terminal import say, show_table
+from . import spend
 from .selection import MOST_CLASSES, largest_groups
 
 _FEW_CLASSES = 3
@@ -21,6 +22,9 @@ def show(result: Result) -> None:
     if result["gold"]:
         _methods(result)
     _questions(result)
+    if "spend" in result:
+        _table(*spend.curve_table(result))
+        _table(*spend.expert_table(result))
     if result["agreement"]["alpha"] is not None:
         say()
         say(f"Krippendorff's alpha: {_limits(result['agreement'], 'alpha')}")

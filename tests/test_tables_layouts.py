@@ -148,13 +148,12 @@ def test_new_cases_in_the_models_own_layout_need_no_options(files, layout):
 
 MTURK = WITH_GOLD.set_axis(["HITId", "WorkerId", "Answer.1", "Input.gold"], axis=1)
 ITEMS = csv(MTURK.assign(**{"Answer.2": "cat"}))
-LISTS = pd.DataFrame({"id": TASKS, "votes": CODES.tolist()})
 
 
 @pytest.mark.parametrize(
     ("data", "options", "message"),
     [
-        (csv(MTURK), {}, "give --id 'HITId' --worker 'WorkerId' --vote COL"),
+        (csv(MTURK), {}, "give --id 'HITId' --worker 'WorkerId' --vote 'Answer.1'"),
         (csv(MTURK), {"experts": "Answer.*"}, "--id 'HITId' --worker 'WorkerId' --vote 'Answer.1'"),
         (csv(MTURK.drop(columns="WorkerId")), {"experts": "A*", "id_column": "HITId"}, "--worker"),
         (csv(LONG, header=False), JOINED, "no header, so name its columns in order with --columns"),
@@ -163,11 +162,7 @@ LISTS = pd.DataFrame({"id": TASKS, "votes": CODES.tolist()})
         (ITEMS, {}, "several items"),
         (ITEMS, {"experts": "Answer.*"}, "several items"),
         (ITEMS, {"id_column": "HITId", "worker": "WorkerId", "vote": "Answer.*"}, "several items"),
-        (LISTS.to_parquet(), {}, "lists in its cells"),
-        (LISTS.to_parquet(), {"experts": "votes"}, "lists in its cells"),
-        (csv(LISTS), {"experts": "votes"}, "lists in its cells"),
-        (LISTS.to_json(orient="records").encode(), {"experts": "votes"}, "lists in its cells"),
-        (LISTS.to_json().encode(), {}, "not a list of objects"),
+        (b"[[1, 0], [0, 1]]", {}, "not a list of objects"),
         (b'{"task": 1}\n{"task": 2', {}, "line 2 is not valid JSON"),
         (gzip.compress(csv(LONG))[:-9], {}, "gzip file is damaged"),
         (

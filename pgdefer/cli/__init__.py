@@ -5,9 +5,10 @@ import signal
 import sys
 import threading
 import warnings
-from argparse import ArgumentParser
+from argparse import Action, ArgumentError, ArgumentParser, Namespace
 from collections.abc import Sequence
 from importlib import import_module
+from typing import Any
 
 from .terminal import note, printable
 
@@ -48,6 +49,18 @@ def _interrupted() -> int:
     return INTERRUPTED
 
 
+class _Once(Action):
+    """The default action. argparse's own lets a repeated option replace the earlier one."""
+
+    def __call__(self, _: Any, namespace: Namespace, values: Any, flag: str | None = None) -> None:
+        given = vars(namespace).setdefault("given_once", {})
+        if flag and given.setdefault(self.dest, values) != values:
+            raise ArgumentError(
+                self, f"is given as {given[self.dest]!r} and as {values!r}: keep one"
+            )
+        setattr(namespace, self.dest, values)
+
+
 def _parser() -> ArgumentParser:
     parser = ArgumentParser(
         prog="pgdefer", description="Learn whom to ask, and how to weigh their votes."
@@ -56,6 +69,7 @@ def _parser() -> ArgumentParser:
     for name in COMMANDS:
         module = import_module(f".{name}", __name__)
         command = commands.add_parser(name, help=module.__doc__, description=module.__doc__)
+        command.register("action", None, _Once)
         module.add_arguments(command)
         command.add_argument(
             "--json", action="store_true", help="print one JSON object and nothing else"

@@ -26,7 +26,11 @@ _NAMES = {"metavar": "A,B,C", "type": names}
 _Options = dict[str, tuple[str, str, dict[str, Any]]]
 _FOR_ANY_CASES: _Options = {
     "experts": ("--experts", "the columns of votes, as 'Expert *'; may be repeated", _GLOB),
-    "id_column": ("--id", "the column that names each case (default: id or task)", _COLUMN),
+    "id_column": (
+        "--id",
+        "the column that names each case (default: id or task); repeat it for an id of several",
+        _COLUMN | {"action": "append"},
+    ),
     "worker": ("--worker", "with a row per vote, who gave it (default: worker)", _COLUMN),
     "vote": (
         "--vote",
@@ -63,6 +67,11 @@ _FOR_LABELLED_CASES: _Options = {
     "label": ("--label", "the column of true labels, if any (default: label)", _COLUMN),
     "positive": ("--positive", "of two classes, the one that is flagged", {"metavar": "CLASS"}),
     "classes": ("--classes", "every class, where the table leaves doubt", _NAMES),
+    "option": (
+        "--option",
+        "where several answers can be ticked, the one to read as yes or no",
+        {"metavar": "ANSWER"},
+    ),
     "ratings": (
         "--ratings",
         "votes are ratings from a sure no to a sure yes, as 1,5",
@@ -138,8 +147,9 @@ def answers_from(
     """`read_answers`, with the options on the command line that bear on it."""
     from ..tables import read_answers
 
-    if arguments.id_column:
-        reading["usual"] = {**reading.get("usual", {}), "id": arguments.id_column}
+    if parts := list(dict.fromkeys(arguments.id_column or ())):
+        reading["usual"] = {**reading.get("usual", {}), "id": " + ".join(parts)}
+        reading["id_parts"] = parts if parts[1:] else ()
     options = _with_given(arguments, _FOR_ANSWERS, reading)
     return read_answers(paths, ids, classes, known_experts, **options)
 

@@ -16,11 +16,12 @@ from .labels.discovery import find_classes
 from .labels.votes import read_votes
 from .layout.ballots import read_ballots
 from .layout.form import ROUTED, find_layout
-from .layout.joins import CaseRows, match_tasks, read_tasks
+from .layout.joins import CaseRows, match_tasks
+from .layout.names import read_tasks
+from .layout.opening import a_row_per_vote, open_votes
 from .layout.roles import Roles, expert_columns
-from .layout.sheet import read_sheet
-from .options import Options
-from .table import Paths, as_paths
+from .layout.sheet import Sheet, read_sheet
+from .options import Options, Paths, as_list, as_paths
 
 
 class Answers(NamedTuple):
@@ -46,16 +47,18 @@ def read_answers(
     """The votes so far on the cases with these ``ids``. ``reading`` is a `Table.reading`."""
     reading.update(classes=classes, known_experts=known_experts, need_labels=False)
     options = Options(**reading)
-    sheet = read_sheet(
-        as_paths(paths), options.vote_columns, [], replace(options.hints, if_empty=ROUTED)
-    )
-    layout = find_layout(sheet, options, questions=True)
+    sheet = open_votes(as_paths(paths), options, [], replace(options.hints, if_empty=ROUTED))
+    return answers_in_sheet(sheet, pa.array(list(map(str, ids)), pa.string()), options)
+
+
+def answers_in_sheet(sheet: Sheet, cases: pa.StringArray, options: Options) -> Answers:
+    layout, classes = find_layout(sheet, options, questions=True), as_list(options.classes)
     task = layout.task or sheet.require("task", "answers need the columns task, worker and label")
-    cases = pa.array(list(map(str, ids)), pa.string())
-    case, _ = match_tasks(read_tasks(sheet, task), cases, "not among the cases")
     columns = [] if layout.vote else expert_columns(sheet, layout, Roles({"id": [task]}), options)
     if not (layout.vote or columns):
         sheet.lacks("there are no answers among", "they need the columns task, worker and label")
+    sheet, layout = a_row_per_vote(sheet, layout, columns, options)
+    case, _ = match_tasks(read_tasks(sheet, task), cases, "not among the cases")
     ballots = read_ballots(CaseRows(sheet, case), layout, columns, options, classes)
     votes, own, probabilities = read_votes(
         ballots, find_classes(None, ballots, options), cases, options

@@ -13,7 +13,8 @@ from .cells.cells import Cells
 from .cells.spelling import listed, quoted
 from .formats import Hints
 from .layout.columns import read_numbers, read_workers
-from .layout.joins import match_tasks, read_names, read_tasks
+from .layout.joins import match_tasks
+from .layout.names import read_names, read_tasks
 from .layout.sheet import Sheet, read_sheet
 
 

@@ -1,34 +1,34 @@
 """Cases and their votes, from a wide table or a long one."""
 
-import os
-from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 
 from ..core.checks import Floats, Indices
-from ..core.files import FilePath
 from ..core.votes import Votes
+from .answers import answers_in_sheet
 from .cells.cells import Cells
-from .cells.spelling import counted, listed, matching, quoted
+from .cells.spelling import counted, find_names, listed, matching, quoted
 from .labels.ballots import VoteCells
 from .labels.chances import as_chances
 from .labels.classes import Classes
 from .labels.column_names import by_name
 from .labels.discovery import find_classes
 from .labels.probabilities import read_classifier
+from .labels.tally import Tally, combined
 from .labels.votes import decode_ratings, read_votes, says_no_with_minus_one
-from .layout.ballots import read_ballots
+from .layout.ballots import answers_of, read_ballots
 from .layout.columns import read_chances, read_feature, read_groups, read_units, read_weights
 from .layout.form import Layout, find_layout
 from .layout.joins import CaseIndex, find_cases
+from .layout.names import read_tasks
+from .layout.opening import a_row_per_vote, open_truth, open_votes
 from .layout.roles import expert_columns, find_roles
-from .layout.sheet import read_sheet
-from .options import Options, as_list
-
-Paths = FilePath | Sequence[FilePath]
+from .layout.sheet import Sheet
+from .options import Options, Paths, as_list, as_paths
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,7 +47,8 @@ class Table:
     gold_chance : each case's chance of having been checked, NaN for found gold; None if not given
     classes : their names, as the file spells them; of two, the second is the positive one
     positive_known : False if two classes have no natural order and none was chosen
-    features : numeric columns as floats, the others as categories of lower-case text
+    features : numeric columns as floats, vectors as arrays (None if blank), and the others as
+        categories of lower-case text
     classifier : probabilities, of shape (cases, classes)
     weights : each case's weight
     units : a code for each case; cases with the same code must share a fold
@@ -82,29 +83,52 @@ def read_table(path: Paths, **keywords: Any) -> Table:
     The keywords are the commands' options, as in docs/tables.md; `Options` lists them all.
     """
     options, notes = Options(**keywords), list[str]()
-    sheet = read_sheet(as_paths(path), options.vote_columns, notes, options.hints)
-    truth = None
-    if options.truth is not None:
-        truth = read_sheet([options.truth], options.case_columns, notes, options.truth_hints)
+    sheet = open_votes(as_paths(path), options, notes, options.hints)
+    sheet, routed = _routed_apart(sheet, options)
+    truth = None if options.truth is None else open_truth(options.truth, options, notes)
     layout = find_layout(sheet, options)
     roles = find_roles(sheet, layout, truth, options)
     if layout.vote is None and truth is None and not roles["id"]:
         layout = Layout(task=None)  # A column called id or task has another role.
     experts = [] if layout.vote else expert_columns(sheet, layout, roles, options)
+    sheet, layout = a_row_per_vote(sheet, layout, experts, options)
     cases, id_column = find_cases(sheet, layout, truth, options, roles.need(truth))
-    gold = next((cases.column(name, as_list(options.missing)) for name in roles["label"]), None)
+    if routed is not None and not (roles.need(sheet) or roles.need(truth)):
+        cases = cases.with_more(_new_tasks(routed, cases))
+    golds = (
+        answers_of(cases.column(name, as_list(options.missing)), truth or sheet, options)
+        for name in roles["label"]
+    )
+    gold = next(golds, None)
     seen = options.classes or ([] if gold is None else gold.answers_given())
     ballots = read_ballots(cases.ballots, layout, experts, options, seen)
 
     coding, labels = _classes_and_labels(gold, len(cases), ballots, options)
-    votes, voters, probabilities = read_votes(ballots, coding, cases.ids, options)
+    tally = read_votes(ballots, coding, cases.ids, options)
+    anonymous = tally.experts[len(ballots.experts) :]
+    if routed is not None:
+        tally = _with_answers(tally, routed, cases, coding, options)
+    if (
+        options.need_labels
+        and tally.votes.most_per_case == 1
+        and (tally.experts[1:] or gold is None)
+    ):
+        sheet.note(
+            "no case has two votes, so the workers cannot be compared with one another. If they "
+            "did see the same cases, the ids differ between them: check --id."
+        )
     classifier, spoken_of = None, dict[str, str]()
     if names := roles["classifier_column"]:
         stated = options.classifier_classes
         unrecorded = not (options.need_labels or stated)
         if unrecorded and len(names) == 1 and by_name(names, coding.names) != [None]:
             stated = {names[0]: coding.names[coding.sides != [1, 0]]}  # As format 1 read it.
-        parts = list(map(cases.column, names))
+        spread = (
+            part
+            for name in names
+            for part in (truth or sheet).parts(name) or sheet.parts(name) or [name]
+        )
+        parts = list(map(cases.column, dict.fromkeys(spread)))
         classifier, spoken_of = read_classifier(parts, coding, stated, in_order=unrecorded)
     groups = [
         cases.column(name, as_list(options.missing), blank_only=True) for name in roles["group"]
@@ -119,10 +143,8 @@ def read_table(path: Paths, **keywords: Any) -> Table:
     used = roles.columns | {"id": as_list(id_column), "features": []}
     return Table(
         ids=cases.ids.to_numpy(zero_copy_only=False),
-        votes=votes,
-        experts=voters,
-        probabilities=probabilities,
-        anonymous=voters[len(ballots.experts) :],
+        **tally._asdict(),
+        anonymous=anonymous,
         labels=labels,
         gold_chance=None if labels is None else as_chances(chances, labels >= 0),
         classes=coding.names,
@@ -139,11 +161,37 @@ def read_table(path: Paths, **keywords: Any) -> Table:
     )
 
 
-def as_paths(paths: Paths) -> list[FilePath]:
-    found = [paths] if isinstance(paths, str | os.PathLike) else list(paths)
-    if not found:
-        raise ValueError("there is no file to read")
-    return found
+def _routed_apart(sheet: Sheet, options: Options) -> tuple[Sheet, Sheet | None]:
+    """Files of answers to route's questions, if they come beside files with a column per expert."""
+    routed = [page for page in sheet.pages if page.find("task") and page.find("worker")]
+    rest = Sheet([page for page in sheet.pages if page not in routed], sheet.notes)
+    experts = as_list(options.experts) or options.known
+    if not routed or options.vote or not any(matching(name, rest.names) for name in experts):
+        return sheet, None
+    return rest, Sheet(routed, sheet.notes)
+
+
+def _new_tasks(routed: Sheet, cases: CaseIndex) -> pa.StringArray:
+    tasks = read_tasks(routed, "task").values
+    if len(new := tasks.filter(find_names(tasks, cases.ids) < 0)):
+        routed.note(f"added {counted(len(new), 'case')} (first: {quoted(new[0].as_py())}).")
+    return new
+
+
+def _with_answers(
+    tally: Tally, routed: Sheet, cases: CaseIndex, coding: Classes, options: Options
+) -> Tally:
+    reading = Options(
+        need_labels=False,
+        classes=coding.names,
+        positive_known=coding.positive_known,
+        known_experts=tally.experts,
+        **{name: getattr(options, name) for name in ("missing", "ratings", "cut", "option")},
+    )
+    tally, replaced = combined(tally, answers_in_sheet(routed, cases.ids, reading))
+    if replaced:
+        routed.note(f"its answers replace {counted(replaced, 'vote')} in the other files.")
+    return tally
 
 
 def _classes_and_labels(
@@ -176,11 +224,15 @@ def _classes_and_labels(
 def _features(cases: CaseIndex, names: list[str], options: Options) -> pd.DataFrame | None:
     as_text = set()
     for pattern in as_list(None if options.categorical is None else list(options.categorical)):
-        if not (found := matching(pattern, names)) and options.need_labels:
+        if not (matched := matching(pattern, names)) and options.need_labels:
             raise ValueError(f"--categorical {quoted(pattern)} matches none of --features")
-        as_text.update(found)
-    columns = {name: cases.column(name, as_list(options.missing)) for name in names}
-    features = {name: read_feature(c, name in as_text, options) for name, c in columns.items()}
+        as_text.update(matched)
+    features = {}
+    for name in names:
+        if name in as_text or (found := cases.vectors(name)) is None:
+            column = cases.column(name, as_list(options.missing))
+            found = read_feature(column, name in as_text, options)
+        features[name] = found
     return pd.DataFrame(features) if features else None
 
 
@@ -207,6 +259,8 @@ def _reading(
         "classifier_column": classifier,
         "classifier_classes": spoken_of,
         "by_class": list(layout.by_class),
+        "id_parts": list(options.id_parts),
+        "option": options.option,
         "usual": {role: name for role, name in usual.items() if name},
     }
     return {name: value for name, value in reading.items() if value not in (None, [], {})}

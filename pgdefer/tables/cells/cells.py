@@ -14,6 +14,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from ...core.checks import MAX_CLASSES, Flags, Floats, Indices, fold
+from .encoding import encode
 from .numbers import parse
 from .source import Source
 from .spelling import MISSING, counted, listed, matching, quoted
@@ -120,14 +121,27 @@ class Cells:
         codes = self.codes[:, rows]
         codes = np.where(rows < 0, np.int32(-1), codes) if rows.min(initial=0) < 0 else codes
         rows = rows if self.rows is None else np.where(rows < 0, -1, self.rows[rows])
-        return replace(self, rows=rows)._with_codes(codes)
+        return replace(self, rows=rows).trimmed(codes)
+
+    def holds(self, pattern: str) -> Flags:
+        """The values that the file holds as text, and in which the pattern is found."""
+        return pc.match_substring_regex(self.written, pattern).to_numpy(zero_copy_only=False)
+
+    def with_texts(self, texts: list[str], codes: np.ndarray) -> "Cells":
+        """Other cells in the same places: ``texts[codes]``."""
+        values, stored, own = encode(pa.array(texts, pa.string()))
+        return replace(self, values=values, stored=stored).trimmed(own[np.atleast_2d(codes)])
+
+    def respelled(self, texts: list[str]) -> "Cells":
+        """With another text for each value."""
+        return self.with_texts(texts, self.codes)
 
     def last_filled(self) -> "Cells":
         """One column: in each row, the last of the cells that is not missing."""
         codes = self.codes[:1]
         for later in self.codes[1:]:
             codes = np.where(self.missing[later], codes, later)
-        return replace(self, names=self.names[-1:])._with_codes(codes)
+        return replace(self, names=self.names[-1:]).trimmed(codes)
 
     def without(self, declared: Sequence[str]) -> "Cells":
         """With the values declared missing made blank. ``COLUMN=VALUE`` is for those columns."""
@@ -144,10 +158,10 @@ class Cells:
                         f"read {quoted(cells.texts[marked.argmax()])} as missing in "
                         f"{counted(gone.sum(), 'cell')} of {listed(names, 3)}."
                     )
-                    cells = cells._with_codes(np.where(gone, np.int32(-1), cells.codes))
+                    cells = cells.trimmed(np.where(gone, np.int32(-1), cells.codes))
         return cells
 
-    def _with_codes(self, codes: np.ndarray) -> "Cells":
+    def trimmed(self, codes: np.ndarray) -> "Cells":
         """With these codes, of which -1 is a blank, and only the values that they use."""
         values, stored = self.values, self.stored
         if codes.min(initial=0) < 0:
@@ -181,6 +195,10 @@ class Cells:
         """The text of the first cell that holds a marked value."""
         cells = self.codes.T.ravel()
         return self.values[int(cells[values[cells].argmax()])].as_py()
+
+    def column_of(self, values: Flags) -> str:
+        """The first column that holds a marked value."""
+        return self.names[values[self.codes].any(axis=1).argmax()]
 
     def refuse(self, values: Flags, problem: str) -> None:
         """Fail at the first cell that holds one of the marked values, if any is marked."""

@@ -1,7 +1,10 @@
 """A column of any type as codes into its distinct values."""
 
 from collections.abc import Sequence
+from contextlib import suppress
+from decimal import Decimal
 from typing import Any, NamedTuple
+from uuid import UUID
 
 import numpy as np
 import pyarrow as pa
@@ -9,6 +12,7 @@ import pyarrow.compute as pc
 
 from ...core.checks import Floats
 from .distinct import distinct
+from .nested import as_cell
 from .spelling import FORMULA_START
 
 _EDGES = "".join(c for c in map(chr, range(0x3001)) if c.isspace()) + "\ufeff\u200b"
@@ -35,9 +39,11 @@ def encode(column: Any, escaped: bool = False) -> Encoded:
         return Encoded(values, stored, np.concatenate([first, second])[places])
     if pa.types.is_dictionary(column.type):
         column = column.cast(column.type.value_type)
-    if pa.types.is_null(column.type) or holds_lists(column):
+    if pa.types.is_null(column.type):
         return blank(len(column))
-    if pa.types.is_float16(column.type) or pa.types.is_decimal(column.type):
+    if holds_lists(column) or isinstance(column.type, pa.BaseExtensionType):
+        column = pa.array(map(_written, column.to_pylist()), pa.string())
+    if pa.types.is_float16(column.type):
         column = column.cast(pa.float64())
     if column.type == pa.large_string():
         column = column.cast(pa.string())
@@ -45,6 +51,8 @@ def encode(column: Any, escaped: bool = False) -> Encoded:
     stored = np.full(len(found), np.nan)
     if pa.types.is_floating(found.type) or pa.types.is_integer(found.type):
         stored = found.to_numpy(zero_copy_only=False).astype(float)
+    elif pa.types.is_decimal(found.type):
+        stored = np.array(found.to_pylist(), float)
     values = _as_text(found, stored)
     clean = pc.utf8_trim(values, _EDGES)
     if escaped and pc.any(pc.starts_with(clean, "'")).as_py():
@@ -76,11 +84,33 @@ def _merged(parts: Sequence[Encoded]) -> tuple[pa.StringArray, Floats, list[np.n
     return values, stored, [o.take(p.codes) for o, p in zip(own, parts, strict=False)]
 
 
+def _written(value: Any) -> str | None:
+    """A value that Arrow cannot cast to text, or not exactly."""
+    if isinstance(value, bytes):
+        with suppress(UnicodeDecodeError):
+            if (text := value.decode()).isprintable():
+                return text
+        return str(UUID(bytes=value)) if len(value) == 16 else value.hex()
+    if isinstance(value, Decimal):
+        return f"{value:f}".rstrip("0").rstrip(".") if "." in f"{value:f}" else f"{value:f}"
+    return None if (cell := as_cell(_without_pairs(value))) is None else str(cell)
+
+
+def _without_pairs(value: Any) -> Any:
+    """Arrow gives a map as a list of pairs."""
+    if isinstance(value, list) and value and isinstance(value[0], tuple):
+        value = {str(key): inner for key, inner in value}
+    if isinstance(value, dict):
+        return {key: _without_pairs(inner) for key, inner in value.items()}
+    return list(map(_without_pairs, value)) if isinstance(value, list) else value
+
+
 def _as_text(found: pa.Array, stored: Floats) -> pa.StringArray:
-    try:
+    kind = found.type
+    if pa.types.is_decimal(kind) or "binary" in str(kind):
+        values = pa.array(map(_written, found.to_pylist()), pa.string())
+    else:
         values = found.cast(pa.string())
-    except pa.ArrowException:  # Raw bytes and identifiers have no cast to text.
-        values = pa.array([None if v is None else str(v) for v in found.to_pylist()], pa.string())
     if pa.types.is_floating(found.type):
         # Whole numbers are spelled out, up to where the type may have rounded them.
         exact = 2.0 ** (np.finfo(found.type.to_pandas_dtype()).nmant + 1)

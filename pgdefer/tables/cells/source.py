@@ -2,7 +2,6 @@
 
 import csv
 import io
-import shlex
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from typing import NoReturn
@@ -10,7 +9,7 @@ from typing import NoReturn
 import numpy as np
 
 from ...core.checks import Flags
-from .spelling import counted, quoted
+from .spelling import counted, pasted, quoted
 
 
 class Source(ABC):
@@ -38,11 +37,11 @@ class Source(ABC):
         return name, f"row {number}, column {quoted(column)}"
 
     def as_missing(self, value: str) -> str:
-        return f"give --missing={shlex.quote('*=' * ('=' in value) + value)}"
+        return f"give --missing={pasted('*=' * ('=' in value) + value)}"
 
     def as_classes(self, names: Sequence[str]) -> str:
         csv.writer(line := io.StringIO(), lineterminator="").writerow(names)
-        return f"--classes={shlex.quote(line.getvalue())}"
+        return f"--classes={pasted(line.getvalue())}"
 
     def as_ratings(self, low: float, high: float) -> str:
         return (

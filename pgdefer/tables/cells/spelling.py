@@ -57,7 +57,20 @@ def matching(pattern: str, among: Sequence[str]) -> list[str]:
     glob, keys = fold(pattern), list(map(fold, among))
     if glob in keys:
         return [among[keys.index(glob)]]
-    return [name for name, bare in zip(among, keys, strict=True) if fnmatchcase(bare, glob)]
+    found = [name for name, bare in zip(among, keys, strict=True) if fnmatchcase(bare, glob)]
+    if not found and "[" in glob:  # The brackets may be a path's.
+        literal = glob.replace("[", "[[]")
+        return [name for name, bare in zip(among, keys, strict=True) if fnmatchcase(bare, literal)]
+    return found
+
+
+def is_pattern(name: str) -> bool:
+    return not set(name).isdisjoint("*?[")
+
+
+def pasted(text: str) -> str:
+    """As a shell takes it."""
+    return "'" + text.replace("'", "'\\''") + "'"
 
 
 def quoted(text: str) -> str:

@@ -55,7 +55,7 @@ def read_grid(path: FilePath, hints: Hints) -> Grid:
         return Grid(
             list(hints.if_empty), [pa.array([], pa.string())] * len(hints.if_empty), header_row=0
         )
-    found = read_records(data) if _JSON.match(data) else read_delimited(data, hints)
+    found = read_records(data, hints) if _JSON.match(data) else read_delimited(data, hints)
     found.notes[:0] = notes
     return found
 
@@ -85,7 +85,7 @@ def _as_utf8(data: bytes, declared: str | None) -> tuple[bytes, list[str]]:
             f"line {line} is not text in {encoding}: name the file's encoding with --encoding, "
             f"or {_FIX}"
         ) from None
-    if "\0" in text:
+    if "\0" in text[: text.find("\n") + 2 or None]:  # Further down, one is part of some text.
         raise ValueError(
             f"this holds NUL bytes, so it is not a text table: {_FIX}, or name its encoding with "
             "--encoding"

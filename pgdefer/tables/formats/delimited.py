@@ -49,7 +49,8 @@ def read_delimited(data: bytes, hints: Hints) -> Grid:
         if hints.quotes is None and not sound:
             check_swallowed(body.columns[:width], delimiter, header_row + 1)
     notes += _check_widths(body, widths, width, header_row + 1)
-    return Grid(header, body.columns[:width], header_row, notes, delimiter)
+    may_nest = b"[" in data or b"{" in data
+    return Grid(header, body.columns[:width], header_row, notes, delimiter, may_nest=may_nest)
 
 
 def _delimiter(lines: list[bytes], hints: Hints) -> str:

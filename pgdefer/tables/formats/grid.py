@@ -7,19 +7,27 @@ from typing import Any
 import pyarrow as pa
 
 from ...core.checks import check_limit, fold
+from ..cells.nested import as_cell
 from ..cells.spelling import counted
 
 MAX_BYTES = 2**30
 MAX_CELLS = 3 * 10**8
 MAX_COLUMNS = 10**5
 HEADER_WITHIN = 50
+NO_ANSWER = "(no answer)"  # Stands for the column of votes where there is none.
+
+Record = dict[str, Any]
 
 
 @dataclass(frozen=True)
 class Hints:
-    """What the user has said about a file. ``expected`` holds folded names of columns."""
+    """What the user has said about a file. ``expected`` holds folded names of columns.
+
+    ``fields`` are those of them that are no expert's.
+    """
 
     expected: Set[str] = frozenset()
+    fields: Set[str] = frozenset()
     names: Sequence[str] | None = None
     sheet: str | None = None
     encoding: str | None = None
@@ -35,6 +43,10 @@ class Grid:
     notes: list[str] = field(default_factory=list)
     delimiter: str | None = None
     roles: dict[str, str] = field(default_factory=dict)  # Columns whose role the format fixes.
+    questions: list[str] = field(default_factory=list)  # Columns of votes, of which one is read.
+    may_nest: bool = True  # False if no cell can hold a list or an object.
+    is_json: bool = False
+    damaged: dict[int, str] = field(default_factory=dict)  # Why these columns cannot be read.
 
     def __len__(self) -> int:
         return len(self.columns[0]) if self.columns else 0
@@ -89,18 +101,28 @@ def check_names(names: Sequence[str], width: int) -> list[str]:
 
 def column_of(cells: Sequence[Any]) -> pa.Array:
     """Python's values as a column. Floats stay numbers, so no decimal mark can change them."""
-    if any(isinstance(cell, list | dict) for cell in cells):
-        return pa.nulls(len(cells), pa.list_(pa.null()))
+    cells = list(map(as_cell, cells))
     texts = [None if cell is None else str(cell) for cell in cells if not isinstance(cell, float)]
+    try:
+        strings = pa.array(texts, pa.string())
+    except UnicodeEncodeError:  # JSON can hold half of an emoji, as in a text that was cut short.
+        strings = pa.array([t and t.encode(errors="backslashreplace") for t in texts], pa.string())
     if len(texts) == len(cells):
-        return pa.array(texts, pa.string())
+        return strings
     kinds = [isinstance(cell, float) for cell in cells]
     counters = iter(range(len(cells))), iter(range(len(cells)))
     return pa.UnionArray.from_dense(
         pa.array(map(int, kinds), pa.int8()),
         pa.array([next(counters[kind]) for kind in kinds], pa.int32()),
-        [pa.array(texts, pa.string()), pa.array(c for c in cells if isinstance(c, float))],
+        [strings, pa.array(c for c in cells if isinstance(c, float))],
     )
+
+
+def grid_of(rows: list[Record], roles: dict[str, str] | None = None) -> Grid:
+    names = list(dict.fromkeys(name for row in rows for name in row))
+    check_size(len(rows), len(names))
+    columns = [column_of([row.get(name) for row in rows]) for name in names]
+    return Grid(names, columns, header_row=0, roles=roles or {}, is_json=True)
 
 
 def first_line(error: Exception) -> str:

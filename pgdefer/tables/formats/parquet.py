@@ -14,7 +14,6 @@ def read_parquet(data: bytes) -> Grid:
         file = pyarrow.parquet.ParquetFile(pa.BufferReader(data))
         check_size(file.metadata.num_rows, file.metadata.num_columns)
         table = file.read()
-        table.validate(full=True)
         indexes = (table.schema.pandas_metadata or {}).get("index_columns", [])
     except (pa.ArrowException, OSError, json.JSONDecodeError, UnicodeDecodeError) as error:
         raise ValueError(
@@ -30,4 +29,10 @@ def read_parquet(data: bytes) -> Grid:
             table = table.add_column(
                 0, str(index["name"]), [np.arange(ids.start, ids.stop, ids.step)]
             )
-    return Grid(table.column_names, table.columns, header_row=0)
+    columns, damaged = table.columns, {}
+    for place, column in enumerate(columns):
+        try:
+            column.validate(full=True)
+        except pa.ArrowException as error:  # It matters only if the column is used.
+            columns[place], damaged[place] = pa.nulls(len(table)), first_line(error)
+    return Grid(table.column_names, columns, header_row=0, damaged=damaged)

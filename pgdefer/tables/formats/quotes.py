@@ -7,6 +7,7 @@ import re
 from collections.abc import Iterator
 from functools import cache
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
@@ -78,8 +79,9 @@ def check_swallowed(columns: list[pa.ChunkedArray], delimiter: str, first_row: i
 
 
 def _tall(column: pa.ChunkedArray) -> Iterator[tuple[int, str]]:
-    rows = pc.indices_nonzero(pc.match_substring(column, "\n"))
-    return zip(rows.to_pylist(), column.take(rows).to_pylist(), strict=True)
+    # Before pyarrow 27, indices_nonzero crashes on a column with no chunks.
+    rows = np.flatnonzero(pc.match_substring(column, "\n").to_numpy())
+    return zip(rows.tolist(), column.take(rows).to_pylist(), strict=True)
 
 
 def _shape(cell: str) -> str:

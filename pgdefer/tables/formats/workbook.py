@@ -1,6 +1,7 @@
 """Excel workbooks."""
 
 import io
+import re
 import warnings
 import zipfile
 from collections.abc import Iterator, Set
@@ -74,19 +75,21 @@ def _choose(pages: list[Any], expected: Set[str], name: str | None) -> Any:
 
 
 def _rows(page: Any) -> Iterator[list[Any]]:
-    from openpyxl.utils.escape import unescape
-
     page.reset_dimensions()  # Some programs record a wrong size, which would cut the table.
     width = 0
     for number, values in enumerate(page.values, 1):
-        # Excel writes a carriage return as _x000D_, which openpyxl leaves as it is.
-        row = [plain_newlines(unescape(v)) if isinstance(v, str) else v for v in values]
+        row = [_unescaped(v) if isinstance(v, str) else v for v in values]
         while row and row[-1] in (None, ""):
             row.pop()
         width = max(width, len(row))
         check_limit(number, MAX_ROWS, "rows in a sheet")
         check_size(number, width)
         yield row
+
+
+def _unescaped(text: str) -> str:
+    """Only line endings and underscores. Many writers leave an id such as tile_x1020_ as it is."""
+    return plain_newlines(re.sub(r"_x(000[AD]|005F)_", lambda code: chr(int(code[1], 16)), text))
 
 
 def _texts(row: list[Any]) -> list[str]:

@@ -66,6 +66,11 @@ def split_names(names: Sequence[str]) -> tuple[str, list[str]]:
     return bare or stem, [rest.removesuffix(tail) for rest in rests]
 
 
+def pattern_of(names: Sequence[str]) -> str:
+    """As p_* is of p_cat and p_dog."""
+    return "*".join(names[0].rsplit(split_names(names)[1][0] or "*", 1))
+
+
 def alike(names: Sequence[str]) -> Iterator[list[str]]:
     """The sets of names that start or end with the same words, the largest first."""
     sets = defaultdict(list)

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Collection, Mapping, Sequence
 from functools import cache
+from typing import Any
 
 import numpy as np
 
@@ -117,7 +118,7 @@ def distributions(
 
 def normalised(table: Floats, columns: list[Cells], rows: Indices | None = None) -> Floats:
     totals = table.sum(axis=1)
-    if (wrong := np.flatnonzero(~_add_up(totals, len(columns)))).size:
+    if (wrong := np.flatnonzero(~add_up(totals, len(columns)))).size:
         first = columns[0]
         name, row = first.source.where(first.row(wrong[0] if rows is None else rows[wrong[0]]))
         raise ValueError(
@@ -127,7 +128,7 @@ def normalised(table: Floats, columns: list[Cells], rows: Indices | None = None)
     return table / totals[:, None]
 
 
-def _add_up(totals: Floats, n_columns: int) -> np.ndarray:
+def add_up(totals: Any, n_columns: int) -> Any:
     """Each may have been rounded to two decimals."""
     return abs(totals - 1) <= min(0.01 + 0.005 * n_columns, 0.45)
 
@@ -156,7 +157,7 @@ def _are_shares(
         return True
     columns = list(map(column, names))
     filled = np.column_stack([~c.missing[c.codes[0]] for c in columns])
-    right = _add_up(read_marks(columns).sum(axis=1), len(names)) & (filled.all(axis=1) | telling)
+    right = add_up(read_marks(columns).sum(axis=1), len(names)) & (filled.all(axis=1) | telling)
     return 10 * right.sum() > 9 * filled.any(axis=1).sum()
 
 

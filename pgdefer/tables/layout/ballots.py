@@ -7,18 +7,18 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-import pyarrow.compute as pc
 
-from ...core.checks import Indices
+from ...core.checks import Flags, Indices
 from ..cells.cells import Cells
-from ..cells.spelling import RESHAPE, find_names, listed, matching, quoted
+from ..cells.spelling import find_names, listed, matching, quoted
 from ..labels.ballots import VoteCells
 from ..labels.probabilities import distributions, find_class_columns, read_marks
 from ..options import Options, as_list
+from .choices import refuse_lone_tick, refuse_several_ticks, single_answers, ticked_option
 from .columns import read_workers, respell
-from .diagnostics import refuse_items
-from .form import Layout
+from .form import ROUTED, Layout
 from .joins import CaseRows
+from .rejected import rejected_rows
 from .sheet import Sheet
 
 
@@ -33,18 +33,39 @@ def read_ballots(
     cells = sheet.select([layout.vote])
     if len(layout.by_class) == 1:  # A probability, where there is one, in place of the label.
         cells = sheet.select([layout.vote, *layout.by_class]).last_filled()
+    elif options.need_labels and not layout.by_class:
+        refuse_lone_tick(sheet, cells)
     ballots = VoteCells(cells, source.case, worker, experts)
-    if patterns := as_list(options.experts):
-        ballots = _choose_workers(ballots, worker, patterns)
-    ballots = _cleaned(ballots, options)
-    if len(layout.by_class) < 2:
-        return ballots
+    unwanted = [rejected_rows(sheet, layout.vote), _unmatched(ballots, worker, options)]
+    if left_out := [rows for rows in unwanted if rows is not None]:
+        ballots = ballots.keep(~np.any(left_out, axis=0))
+    ballots = _cleaned(ballots, sheet, options)
+    if len(layout.by_class) > 1:
+        ballots = _with_class_columns(ballots, sheet, layout, options)
+    if options.option is not None and not all(map(sheet.find, ROUTED)):
+        ballots = _blank_as_no(ballots)
+    return ballots
+
+
+def _with_class_columns(
+    ballots: VoteCells, sheet: Sheet, layout: Layout, options: Options
+) -> VoteCells:
     parts = [_beside(ballots.cells, sheet, name, options) for name in layout.by_class]
     marks = read_marks(parts)
-    if (marks == 1).sum(axis=1).max(initial=0) > 1:
-        refuse_items(sheet, list(layout.by_class))
+    if options.option is not None:
+        return replace(ballots, cells=ticked_option(parts, marks, options.option))
+    refuse_several_ticks(sheet, parts, marks)
     found = distributions(parts, marks, ballots.case, np.asarray(ballots.worker))
     return replace(ballots, distributions=[found])
+
+
+def _blank_as_no(ballots: VoteCells) -> VoteCells:
+    """A worker who ticks no box leaves the cell blank."""
+    cells = ballots.cells
+    unticked = cells.blank[cells.codes[0]] & (np.asarray(ballots.worker) >= 0)
+    cells.note_rows(unticked, "read {} with nothing ticked as no")
+    codes = np.where(unticked, len(cells.values), cells.codes[0])
+    return replace(ballots, cells=cells.with_texts([*cells.texts, "no"], codes))
 
 
 def _of_columns(
@@ -56,7 +77,7 @@ def _of_columns(
     plain = [name for name in columns if name not in taken]
     experts = respell(plain, options.known)
     experts += [name for name in respell(list(by_class), options.known) if name not in experts]
-    ballots = _cleaned(VoteCells(sheet.select(plain), source.case, None, experts), options)
+    ballots = _cleaned(VoteCells(sheet.select(plain), source.case, None, experts), sheet, options)
     found = []
     for expert, names in zip(
         respell(list(by_class), options.known), by_class.values(), strict=True
@@ -74,15 +95,17 @@ def _beside(cells: Cells, sheet: Sheet, name: str, options: Options) -> Cells:
     )
 
 
-def _cleaned(ballots: VoteCells, options: Options) -> VoteCells:
-    lists = pc.match_substring_regex(ballots.cells.written, r"^\[.*,.*\]$|^\{.*:.*\}$")
-    ballots.cells.refuse(
-        lists.to_numpy(zero_copy_only=False),
-        f"and a table with lists in its cells is not read: {RESHAPE}",
-    )
+def _cleaned(ballots: VoteCells, sheet: Sheet, options: Options) -> VoteCells:
     if ballots.case is not None:
         ballots = ballots.keep(ballots.case >= 0)
-    return replace(ballots, cells=ballots.cells.without(as_list(options.missing)))
+    return replace(ballots, cells=answers_of(ballots.cells, sheet, options))
+
+
+def answers_of(cells: Cells, sheet: Sheet, options: Options) -> Cells:
+    """Votes or gold as plain answers, without those that were declared missing."""
+    cells = cells.without(missing := as_list(options.missing))
+    plain = single_answers(cells, sheet, options)
+    return cells if plain is cells else plain.without(missing)
 
 
 def _workers(sheet: Sheet, layout: Layout, known: list[str]) -> tuple[Indices, list[str]]:
@@ -129,7 +152,10 @@ def _file_per_rater(sheet: Sheet, layout: Layout, files: list[str], known: list[
     return len(tasks.values) < pairs and 4 * len(sheet) < 5 * pairs
 
 
-def _choose_workers(ballots: VoteCells, worker: Indices, patterns: list[str]) -> VoteCells:
+def _unmatched(ballots: VoteCells, worker: Indices, options: Options) -> Flags | None:
+    """The rows of the workers whom --experts leaves out."""
+    if not (patterns := as_list(options.experts)) or (worker < 0).all():
+        return None
     wanted: list[str] = []
     for pattern in patterns:
         if not (found := matching(pattern, ballots.experts)):
@@ -140,4 +166,4 @@ def _choose_workers(ballots: VoteCells, worker: Indices, patterns: list[str]) ->
         wanted += found
     chosen = np.append(find_names(ballots.experts, list(set(wanted))) >= 0, False)[worker]
     ballots.cells.note_rows(~chosen, "set aside {} of workers whom --experts does not match")
-    return ballots.keep(chosen)
+    return ~chosen

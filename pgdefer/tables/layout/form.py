@@ -3,12 +3,14 @@
 from dataclasses import dataclass
 
 from ..cells.spelling import RESHAPE, listed, matching, quoted
+from ..formats.grid import NO_ANSWER
 from ..labels.column_names import alike
 from ..options import Options, as_list
 from .diagnostics import PER_VOTE, how_to_read, numbered_alike
+from .keys import task_and_worker
+from .lists import lists_votes
 from .sheet import Sheet
 
-NO_ANSWER = "(no answer)"  # Stands for the column of votes where there is none.
 ROUTED = ("task", "worker", "value")  # The columns that route writes.
 
 
@@ -28,7 +30,8 @@ def find_layout(sheet: Sheet, options: Options, questions: bool = False) -> Layo
     A table of ``questions`` need not have its column of answers yet.
     """
     from_route = all(map(sheet.find, ROUTED))
-    fixed, usual = sheet.grids[0].roles, {} if from_route else options.usual
+    fixed = sheet.grids[0].roles | task_and_worker(sheet, options)
+    usual = {} if from_route else options.usual
 
     def find(role: str, *customary: str) -> str | None:
         return sheet.find(fixed.get(role), usual.get(role), *customary)
@@ -37,6 +40,7 @@ def find_layout(sheet: Sheet, options: Options, questions: bool = False) -> Layo
     vote, by_class = _vote_columns(sheet, options)
     if not options.vote:
         vote, by_class = find("vote", "vote", "label"), _usual_by_class(sheet, options)
+    by_class = by_class or sheet.parts(vote)
     vote = vote or (NO_ANSWER if by_class else None)
     # --id may name a column of the truth alone, if the votes have a usual name for theirs.
     task = sheet.find(options.id_column)
@@ -49,7 +53,7 @@ def find_layout(sheet: Sheet, options: Options, questions: bool = False) -> Layo
 
     # Votes with no column of workers are read only if the user or the model says where they are.
     unsigned = bool(options.vote or ("worker" not in usual and sheet.find(usual.get("vote"))))
-    signed = bool((task or find("id", "task")) and worker)
+    signed = bool((task or find("id", "task") or usual.get("worker") == worker) and worker)
     if options.worker or options.vote or (signed and vote):
         per_vote = True
     elif options.experts:
@@ -63,14 +67,19 @@ def find_layout(sheet: Sheet, options: Options, questions: bool = False) -> Layo
     task = task or find("id", "task", "id")
     if questions and task and worker and not vote and _is_unanswered(sheet):
         return Layout(task, worker, "label")
-    if not (task and vote and (worker or unsigned or len(sheet.pages) > 1)):
-        lacking = "task" if not task else "label" if not vote else "worker"
-        sheet.lacks(f"there is no column {quoted(lacking)} among", how_to_read(sheet))
-    if len({task, worker, vote}) < 3:
+    # Where a row lists its votes, the row itself is the case.
+    is_case = (
+        not task and vote and (sheet.repeats_rows or lists_votes(sheet.pages[0], worker, vote))
+    )
+    if not ((task or is_case) and vote and (worker or unsigned or len(sheet.pages) > 1)):
+        lacking = "task" if not (task or is_case) else "label" if not vote else "worker"
+        sheet.lacks(f"there is no column {quoted(lacking)} among", how_to_read(sheet, options))
+    if len(set(named := [name for name in (task, worker, vote) if name])) < len(named):
         sheet.fail(f"{PER_VOTE} must be three different columns")
     if not by_class and (others := numbered_alike(sheet, vote)):
         sheet.note(f"read only {quoted(vote)}; if {listed(others, 3)} hold more items, {RESHAPE}.")
-    sheet.require(task, "every file needs it")
+    if task:
+        sheet.require(task, "every file needs it")
     for file in (Sheet([page], sheet.notes) for page in sheet.pages):
         if not file.find(vote, *by_class) and not _is_unanswered(file):
             file.require(vote, "every file with answers needs it")
@@ -79,7 +88,7 @@ def find_layout(sheet: Sheet, options: Options, questions: bool = False) -> Layo
 
 def _vote_columns(sheet: Sheet, options: Options) -> tuple[str | None, list[str]]:
     """Of the columns that --vote names, the one of answers, and those of probabilities."""
-    wanted = as_list(options.vote)
+    wanted = options.votes
     for name in wanted:
         if not matching(name, sheet.names):
             _named(sheet, name, "--vote")

@@ -10,10 +10,11 @@ import pyarrow.compute as pc
 
 from ...core.checks import Indices
 from ..cells.cells import Cells, meanings
-from ..cells.distinct import distinct
 from ..cells.spelling import counted, find_names, listed, quoted
 from ..options import Options, as_list
 from .form import Layout
+from .lists import read_vectors
+from .names import read_names, read_tasks, refuse_rounded
 from .sheet import Sheet
 
 
@@ -37,6 +38,28 @@ class CaseIndex:
     @property
     def sources(self) -> list[CaseRows]:
         return [self.ballots] if self.truth is None else [self.truth, self.ballots]
+
+    def with_more(self, ids: pa.StringArray) -> "CaseIndex":
+        """With further cases, which may have no row."""
+        if not len(ids):
+            return self
+        ballots, truth = (
+            part
+            if part is None or part.case is not None
+            else replace(part, case=np.arange(len(self)))
+            for part in (self.ballots, self.truth)
+        )
+        return CaseIndex(pa.concat_arrays([self.ids, ids]), ballots or self.ballots, truth)
+
+    def vectors(self, name: str) -> np.ndarray | None:
+        """Each case's first vector, or None, if the column holds vectors."""
+        source = next(source for source in self.sources if source.sheet.find(name))
+        if (rows := read_vectors(source.sheet, name)) is None or source.case is None:
+            return rows
+        filled = np.flatnonzero([cell is not None for cell in rows] & (source.case >= 0))[::-1]
+        found = np.full(len(self), None)
+        found[source.case[filled]] = rows[filled]
+        return found
 
     def column(self, name: str, missing: Sequence[str] = (), blank_only: bool = False) -> Cells:
         """A cell for each case, from the truth if it has the column.
@@ -69,76 +92,91 @@ class CaseIndex:
         return cells.take(chosen[:-1].astype(np.intp))
 
 
-def read_names(sheet: Sheet, name: str) -> Cells:
-    """A column in which every row must have a name."""
-    column = sheet.select([name])
-    column.refuse(column.blank, "but every row needs one there")
-    return column
-
-
-def read_tasks(sheet: Sheet, name: str) -> Cells:
-    """Names by which rows are joined, so that ids made equal by rounding would mix cases up."""
-    tasks = read_names(sheet, name)
-    rounded = abs(tasks.stored) > 2**24
-    rounded |= pc.match_substring(tasks.values, "+").to_numpy(zero_copy_only=False)
-    if rounded.any():
-        found = pc.match_substring_regex(tasks.values, r"^\d([.,]\d+)?[eE]\+\d\d?$")
-        tasks.refuse(
-            found.to_numpy(zero_copy_only=False),
-            "a long id that was rounded as a number: export the table again with its ids as text",
-        )
-    # One batch may have been saved with its ids as floats, and another not.
-    floats = pc.ends_with(tasks.values, ".0")
-    if floats.true_count and floats.false_count:
-        bare = pc.replace_substring_regex(tasks.values, r"^(\d+)\.0$", r"\1")
-        values, places = distinct(bare)
-        if len(values) < len(bare):
-            stored = np.full(len(values), np.nan)
-            return replace(tasks, values=values, stored=stored, codes=places[tasks.codes])
-    return tasks
-
-
 def find_cases(
     ballots: Sheet, layout: Layout, truth: Sheet | None, options: Options, needs_truth: bool
 ) -> tuple[CaseIndex, str | None]:
     """The cases, and the column of their ids. ``needs_truth`` keeps only the truth's tasks."""
     if truth is None:
-        if layout.task is None:
-            return CaseIndex(_row_numbers(ballots), CaseRows(ballots, None)), None
-        if layout.vote is None and not _share_cases(ballots, layout.task, options):
-            return CaseIndex(
-                _own_ids(ballots, layout.task, options), CaseRows(ballots, None)
-            ), layout.task
-        tasks = read_tasks(ballots, layout.task)
-        return CaseIndex(
-            tasks.values, CaseRows(ballots, tasks.codes[0].astype(np.int32, copy=False))
-        ), layout.task
+        return _own_cases(ballots, layout, options), layout.task
 
     fix = "name the column that joins the two tables with --id"
-    task = layout.task or ballots.require("id", fix)
     if options.id_column and not ballots.find(options.id_column):
         truth.require(options.id_column, "check the header, or the name given to --id")
-    own = truth.find(options.id_column, task, options.usual.get("id"), "task", "id")
-    if own is None and not options.need_labels:
-        # New cases without ids were routed by row number, so their votes come back that way.
+    keyed = truth.grids[0].roles.get("id")
+    own = truth.find(options.id_column, layout.task, options.usual.get("id"), keyed, "task", "id")
+    if own is None and layout.task is None:
+        return _joined_by_row(_own_cases(ballots, layout, options), truth, fix), None
+    tasks = read_tasks(ballots, layout.task or ballots.require("id", fix))
+    if own is None:
         ids, rows = _row_numbers(truth), None
+        # New cases without ids were routed by row number, so their votes come back that way.
+        if options.need_labels and (ids := _counting(tasks, truth)) is None:
+            truth.require("task", f"call it task, or {fix}")
     else:
-        tasks = read_tasks(truth, own or truth.require("task", f"call it task, or {fix}"))
-        ids, rows = tasks.values, tasks.codes[0].astype(np.int32, copy=False)
+        listed_tasks = read_tasks(truth, own)
+        ids, rows = listed_tasks.values, listed_tasks.codes[0].astype(np.int32, copy=False)
         if len(ids) < rows.size:
             truth.note_rows(pd.Index(rows).duplicated(), "skipped {} repeating a task")
         elif (np.diff(rows) > 0).all():
             rows = None
     why = f"missing from {truth.name}"
     keep_others = options.need_labels and not needs_truth
-    case, others = match_tasks(read_tasks(ballots, task), ids, None if keep_others else why)
+    case, others = match_tasks(tasks, ids, None if keep_others else why)
+    cases = CaseIndex(ids, CaseRows(ballots, case), CaseRows(truth, rows))
     if len(others):
         ballots.note(
             f"kept {counted(len(others), 'task')} {why} (first: {quoted(others[0].as_py())})."
         )
-        rows = np.arange(len(ids)) if rows is None else rows
-        ids = pa.concat_arrays([ids, others])
-    return CaseIndex(ids, CaseRows(ballots, case), CaseRows(truth, rows)), own
+    return cases.with_more(others), own
+
+
+def _own_cases(sheet: Sheet, layout: Layout, options: Options) -> CaseIndex:
+    if layout.task is None and sheet.repeats_rows:
+        numbers, case = np.unique(sheet.row_numbers(), return_inverse=True)
+        if numbers.size == 1:
+            sheet.fail("its lists do not say which case an item is about: give a path to --id")
+        return CaseIndex(pa.array(numbers).cast(pa.string()), CaseRows(sheet, case))
+    if layout.task is None:
+        if not _are_side_by_side(sheet, options):
+            return CaseIndex(_row_numbers(sheet), CaseRows(sheet, None))
+        sheet.note("joined the files by row, as they have no ids and hold different experts.")
+        ids = _row_numbers(Sheet(sheet.pages[:1], []))
+        return CaseIndex(ids, CaseRows(sheet, np.arange(len(sheet)) % len(ids)))
+    if not (layout.vote or sheet.repeats_rows or _share_cases(sheet, layout.task, options)):
+        return CaseIndex(_own_ids(sheet, layout.task, options), CaseRows(sheet, None))
+    tasks = read_tasks(sheet, layout.task)
+    return CaseIndex(tasks.values, CaseRows(sheet, tasks.codes[0].astype(np.int32, copy=False)))
+
+
+def _joined_by_row(cases: CaseIndex, truth: Sheet, fix: str) -> CaseIndex:
+    """A blank line is a case with no gold if the lines agree, and is otherwise skipped."""
+    rows, lines = None, sum(map(len, cases.ballots.sheet.grids))
+    if len(truth) != len(cases):
+        if len(truth.grids[0]) != lines:
+            truth.fail(
+                f"it has {counted(len(truth), 'row')} for {counted(len(cases), 'case')}, and "
+                f"neither table has ids, so they cannot be joined by row: {fix}"
+            )
+        rows = find_names(_row_numbers(truth), cases.ids)
+    joined = replace(cases, truth=CaseRows(truth, rows))
+    for name in filter(cases.ballots.sheet.find, truth.names):
+        ours, theirs = (each.column(name).column() for each in (cases, joined))
+        if ((ours != theirs) & (ours != "") & (theirs != "")).any():
+            truth.fail(
+                f"the two tables differ in {quoted(name)}, so their rows do not match: {fix}"
+            )
+    truth.note("joined it by row, as neither table has ids.")
+    return joined
+
+
+def _counting(tasks: Cells, truth: Sheet) -> pa.StringArray | None:
+    """The ids of a bare list of labels, if the tasks count its rows from 0 or from 1."""
+    for first in (0, 1) if len(truth.names) == 1 else ():
+        numbers = truth.row_numbers() - 1 + first
+        if np.array_equal(np.sort(tasks.numbers), np.arange(len(truth.grids[0])) + first):
+            truth.note(f"took its rows as the tasks {first}, {first + 1} and so on.")
+            return pa.array(numbers).cast(pa.string())
+    return None
 
 
 def match_tasks(
@@ -179,17 +217,37 @@ def _share_cases(sheet: Sheet, task: str, options: Options) -> bool:
     """Whether several wide files hold different experts' votes, rather than different batches."""
     if len(sheet.pages) == 1:
         return False
-    patterns = as_list(options.experts)
-    experts = sheet.match(patterns, "--experts") if patterns else options.known
-    held = [frozenset(filter(Sheet([page], []).find, experts)) for page in sheet.pages]
+    held = _experts_held(sheet, options)
     ids = read_names(sheet, task)
     repeated = (ids.counts > 1)[ids.codes[0]]
     files = np.unique(sheet.page_of_rows()[repeated])
     return len({held[file] for file in files}) > 1
 
 
+def _are_side_by_side(sheet: Sheet, options: Options) -> bool:
+    """Whether files with no ids hold different experts' votes on the same rows.
+
+    Batches may be equally long too, so the files must agree in the columns that they share, or
+    else each be one expert's.
+    """
+    if len(sheet.pages) == 1 or len(set(map(len, sheet.pages))) > 1:
+        return False
+    held = _experts_held(sheet, options)
+    if not all(held) or sum(map(len, held)) > len(frozenset().union(*held)):
+        return False
+    shared = [name for name in sheet.names if all(page.is_readable(name) for page in sheet.pages)]
+    tables = (sheet.select([name]).codes.reshape(len(sheet.pages), -1) for name in shared)
+    return all((t == t[0]).all() for t in tables) if shared else max(map(len, held)) == 1
+
+
+def _experts_held(sheet: Sheet, options: Options) -> list[frozenset[str]]:
+    patterns = as_list(options.experts)
+    experts = sheet.match(patterns, "--experts") if patterns else options.known
+    return [frozenset(filter(page.find, experts)) for page in sheet.pages]
+
+
 def _own_ids(sheet: Sheet, name: str, options: Options) -> pa.StringArray:
-    column = read_names(sheet, name)
+    refuse_rounded(column := read_names(sheet, name))
     if len(column.values) < len(sheet):
         if not options.need_labels:
             column.fail_at(

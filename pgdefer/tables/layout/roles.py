@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, field
 
+from ..cells.nested import bare
 from ..cells.spelling import counted, find_names, listed, matching, quoted
 from ..labels.chances import WORDS
 from ..labels.column_names import alike, split_names
@@ -94,10 +95,10 @@ def expert_columns(sheet: Sheet, layout: Layout, roles: Roles, options: Options)
         if both := [name for name in roles["features"] if name in names]:
             sheet.fail(f"--features takes in the votes of {listed(both)}: leave them out")
         refuse_votes_as_cases(sheet, layout.task, names, options)
-        return names
+        return list(dict.fromkeys(part for name in names for part in [name, *sheet.parts(name)]))
     if options.known_experts is None:
-        sheet.lacks("nothing says where the votes are among", how_to_read(sheet))
-    taken = {name for names in roles.columns.values() for name in names}
+        sheet.lacks("nothing says where the votes are among", how_to_read(sheet, options))
+    taken = {*options.id_parts, *(name for names in roles.columns.values() for name in names)}
     free = [name for name in sheet.names if name not in taken]
     is_known = dict(zip(free, find_names(free, options.known) >= 0, strict=True))
     for members in alike([name for name in free if not is_known[name]]):
@@ -132,7 +133,9 @@ def _label(ballots: Sheet, layout: Layout, truth: Sheet | None, options: Options
         return [name]
     marked = f"ground_truth.{layout.vote}" if ballots.grids[0].roles else None
     name = ballots.find(marked, "label")
-    return [name] if name and name != layout.vote else []
+    paths = [layout.vote or "", *(name for name in as_list(options.experts) if "." in name)]
+    holds_votes = any(f"{bare(path)}.".startswith(f"{name}.") for path in paths)
+    return [name] if name and not holds_votes else []
 
 
 def _others(options: Options, truth: Sheet) -> list[str]:

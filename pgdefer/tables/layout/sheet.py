@@ -11,6 +11,7 @@ from typing import NoReturn
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from ...core.checks import Indices, fold
 from ...core.files import FilePath
@@ -18,9 +19,10 @@ from ...kernels.threads import thread_count
 from ..cells.cells import Cells
 from ..cells.distinct import COMPILED_FROM
 from ..cells.encoding import Encoded, blank, encode, holds_lists, unite
+from ..cells.nested import OPENING
 from ..cells.numbers import parse
 from ..cells.source import Source
-from ..cells.spelling import MISSING, RESHAPE, counted, listed, matching, quoted
+from ..cells.spelling import MISSING, counted, listed, matching, quoted
 from ..formats import Grid, Hints, read_grid
 
 # What pandas calls an index that had no name.
@@ -30,12 +32,19 @@ _SUMMARY = re.compile(r"((grand |sub)?totals?|totale|sum|summe|gesamt|average|me
 
 @dataclass(eq=False)
 class Page:
-    """One file. ``kept`` indexes the grid's rows that hold data, and is None if all do."""
+    """One file. ``kept`` is the grid's row behind each of ours, and is None if they are the same.
+
+    ``derived`` holds the columns that were made from others, such as paths, by their folded names,
+    and ``parts`` those that a column of probabilities was spread into.
+    """
 
     source: str
     grid: Grid
     names: list[str]
     kept: Indices | None = None
+    derived: dict[str, tuple[str, Encoded]] = field(default_factory=dict)
+    hidden: frozenset[str] = frozenset()
+    parts: dict[str, list[str]] = field(default_factory=dict)
     _encoded: dict[int, Encoded] = field(default_factory=dict)
 
     def __len__(self) -> int:
@@ -50,6 +59,35 @@ class Page:
                 places.setdefault(fold(name), []).append(place)
         return places
 
+    @cached_property
+    def titles(self) -> dict[str, str]:
+        """The name of every column, by its folded form."""
+        own = {bare: self.names[places[0]] for bare, places in self.places.items()}
+        own |= {bare: name for bare, (name, _) in self.derived.items()}
+        return {bare: name for bare, name in own.items() if bare not in self.hidden}
+
+    @property
+    def rows(self) -> Indices:
+        return np.arange(len(self)) if self.kept is None else self.kept
+
+    def find(self, name: str) -> str | None:
+        return self.titles.get(fold(name))
+
+    def number(self, row: int | np.integer) -> int:
+        """As a spreadsheet shows it."""
+        return int(self.grid.header_row + 1 + (row if self.kept is None else self.kept[row]))
+
+    def take(self, rows: Indices) -> "Page":
+        derived = {
+            bare: (name, cells._replace(codes=cells.codes[rows]))
+            for bare, (name, cells) in self.derived.items()
+        }
+        return replace(self, kept=self.rows[rows], derived=derived)
+
+    def with_columns(self, columns: dict[str, Encoded], hidden: Collection[str] = ()) -> "Page":
+        derived = self.derived | {fold(name): (name, cells) for name, cells in columns.items()}
+        return replace(self, derived=derived, hidden=self.hidden | set(map(fold, hidden)))
+
     def encoded(self, place: int) -> Encoded:
         """A column, in all the grid's rows."""
         if place not in self._encoded:
@@ -59,29 +97,51 @@ class Page:
     def block(self, names: Sequence[str]) -> Encoded | None:
         """These columns end to end, if they can be encoded at once, as thousands need to be."""
         places = [self.places.get(fold(name), []) for name in names]
-        if self.grid.delimiter is None or any(len(alike) != 1 for alike in places):
+        if self.grid.delimiter is None or self.derived or any(len(alike) != 1 for alike in places):
             return None
         chunks = [chunk for [place] in places for chunk in self.grid.columns[place].chunks]
-        return encode(pa.chunked_array(chunks, pa.string()), escaped=True)
+        found = encode(pa.chunked_array(chunks, pa.string()), escaped=True)
+        codes = found.codes.reshape(len(names), len(self.grid))
+        return found if self.kept is None else found._replace(codes=codes[:, self.kept].ravel())
 
     def is_blank(self, place: int) -> bool:
         lists = holds_lists(self.grid.columns[place])
         return not lists and not any(self.encoded(place).values[:2].to_pylist())
 
+    def is_readable(self, name: str) -> bool:
+        places = self.places.get(fold(name), [])
+        is_sound = len(places) == 1 and places[0] not in self.grid.damaged
+        return fold(name) in self.derived or is_sound
+
+    def is_nested(self, name: str) -> bool:
+        """Whether any of a column's cells may be a list or an object."""
+        if not (self.grid.may_nest and self.is_readable(name)):
+            return False
+        return self.numeric_lists(name) is not None or bool(
+            pc.any(pc.match_substring_regex(self.column(name).values, OPENING)).as_py()
+        )
+
+    def numeric_lists(self, name: str) -> pa.ChunkedArray | None:
+        """The grid's column, if the file types it as lists of floats."""
+        if fold(name) in self.derived or not self.is_readable(name):
+            return None
+        column = self.grid.columns[self.places[fold(name)][0]]
+        is_lists = holds_lists(column) and hasattr(column.type, "value_type")
+        return column if is_lists and pa.types.is_floating(column.type.value_type) else None
+
     def column(self, name: str) -> Encoded:
-        places = self.places.get(fold(name))
-        if places is None:
-            return blank(len(self.grid))
+        if fold(name) in self.derived:
+            return self.derived[fold(name)][1]
+        if (places := self.places.get(fold(name))) is None:
+            return blank(len(self))
         if len(places) > 1:
             raise ValueError(
                 f"{self.source}: {len(places)} columns are named {quoted(name)}: rename all but one"
             )
-        if holds_lists(self.grid.columns[places[0]]):
-            raise ValueError(
-                f"{self.source}: column {quoted(name)} holds lists in its cells, which is not a "
-                f"layout that pgdefer reads: {RESHAPE}"
-            )
-        return self.encoded(places[0])
+        if why := self.grid.damaged.get(places[0]):
+            raise ValueError(f"{self.source}: column {quoted(name)} is damaged ({why})")
+        found = self.encoded(places[0])
+        return found if self.kept is None else found._replace(codes=found.codes[self.kept])
 
 
 @dataclass(frozen=True, eq=False)
@@ -111,13 +171,25 @@ class Sheet(Source):
     def _spellings(self) -> dict[str, str]:
         spellings: dict[str, str] = {}
         for page in self.pages:
-            for bare, places in page.places.items():
-                spellings.setdefault(bare, page.names[places[0]])
+            for bare, name in page.titles.items():
+                spellings.setdefault(bare, name)
         return spellings
 
     @property
     def names(self) -> list[str]:
         return list(self._spellings.values())
+
+    @property
+    def repeats_rows(self) -> bool:
+        """Whether lists have made several rows of one."""
+        return any(page.kept is not None and (np.diff(page.kept) == 0).any() for page in self.pages)
+
+    def is_nested(self, name: str) -> bool:
+        return any(page.is_nested(name) for page in self.pages)
+
+    def parts(self, name: str | None) -> list[str]:
+        """The columns per class that a column's probabilities became."""
+        return list(dict.fromkeys(n for page in self.pages for n in page.parts.get(name or "", ())))
 
     def page_of_rows(self) -> Indices:
         return np.repeat(np.arange(len(self.pages)), list(map(len, self.pages)))
@@ -130,7 +202,7 @@ class Sheet(Source):
     def require(self, name: str, fix: str) -> str:
         """The file's spelling of a column that every page must have."""
         for page in self.pages:
-            if fold(name) not in page.places:
+            if not page.find(name):
                 Sheet([page], self.notes).lacks(f"there is no column {quoted(name)} among", fix)
         return self._spellings[fold(name)]
 
@@ -166,30 +238,22 @@ class Sheet(Source):
         else:
             parts = [page.column(name) for name in names for page in self.pages] or [blank(0)]
         values, stored, codes = unite(parts)
-        height = sum(map(len, self.grids))
-        stacked = codes[0] if len(codes) == 1 else np.concatenate(codes)
-        cells = Cells(self, list(names), values, stored, stacked.reshape(len(names), height))
-        if names and height == len(self):
-            return cells
-        starts = np.cumsum([0, *map(len, self.grids)])
-        kept = [start + self._kept(page) for start, page in zip(starts, self.pages, strict=False)]
-        return replace(cells.take(np.concatenate(kept)), rows=None)
+        stacked = codes[0] if len(codes) == 1 or not names else np.concatenate(codes)
+        cells = Cells(self, list(names), values, stored, stacked.reshape(len(names), len(self)))
+        is_whole = names and all(page.kept is None and not page.derived for page in self.pages)
+        return cells if is_whole else cells.trimmed(cells.codes)
 
     def row_numbers(self) -> Indices:
         """1 for the row under the header. Skipped rows count, so results line up with the file."""
         starts = np.cumsum([1, *map(len, self.grids)])
-        return np.concatenate([s + self._kept(p) for s, p in zip(starts, self.pages, strict=False)])
-
-    @staticmethod
-    def _kept(page: Page) -> Indices:
-        return np.arange(len(page)) if page.kept is None else page.kept
+        return np.concatenate([s + p.rows for s, p in zip(starts, self.pages, strict=False)])
 
     def where(self, row: int | np.integer) -> tuple[str, int]:
         for page in self.pages:
             if row < len(page):
                 break
             row -= len(page)
-        return page.source, int(page.grid.header_row + 1 + self._kept(page)[row])
+        return page.source, page.number(row)
 
 
 def read_sheet(
@@ -269,8 +333,8 @@ def _totals(page: Page, named: list[int], empty: Indices) -> Indices:
     for row in range(len(page.grid) - 1, 0, -1) if len(named) > 1 else ():
         if row in blank_rows:
             continue
-        cells = ((p, page.grid.columns[p][row].as_py()) for p in named)
-        filled = ((p, text) for p, cell in cells if cell is not None and (text := fold(cell)))
+        cells = ((p, encode(page.grid.columns[p].take([row]))) for p in named)
+        filled = ((p, text) for p, c in cells if (text := fold(c.values[c.codes[0]].as_py())))
         place, word = next(filled, (0, ""))
         if not _SUMMARY.fullmatch(word):
             break

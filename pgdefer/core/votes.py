@@ -130,6 +130,25 @@ class Votes:
         return _stack_densely([votes]) if dense else votes
 
     @classmethod
+    def _from_sorted(
+        cls,
+        per_case: np.ndarray,
+        expert: np.ndarray,
+        vote: np.ndarray,
+        n_experts: int,
+        n_classes: int,
+    ) -> "Votes":
+        """From votes that are known to be valid, by case and then by rising expert."""
+        shape = _checked_shape((per_case.size, n_experts))
+        if _wants_dense(
+            None, vote.size, shape[0] * n_experts, _checked_classes(n_classes, n_experts)
+        ):
+            return cls.from_triples(np.arange(shape[0]).repeat(per_case), expert, vote, shape)
+        return cls(
+            Sparse.build(per_case, expert, vote, n_experts, n_classes), shape, per_case, n_classes
+        )
+
+    @classmethod
     def from_blocks(
         cls, blocks: Iterable[Any], *, n_classes: int | None = None, layout: str | None = None
     ) -> "Votes":

@@ -7,7 +7,7 @@ import warnings
 from collections.abc import Iterator
 from typing import Any
 
-Steps = tuple[str, ...]
+Keys = tuple[str, ...]
 
 # One item of a list, by its place or by a field, or * for every item.
 SELECTOR = re.compile(r"\[(\d+|\*|[^\]=]+=[^\]]*)\](?=\.|$)")
@@ -44,7 +44,7 @@ def as_cell(value: Any) -> Any:
     return json.dumps(value, default=str) if isinstance(value, list | dict) else value
 
 
-def fields(value: Any, steps: Steps = ()) -> Iterator[tuple[Steps, Any]]:
+def fields(value: Any, steps: Keys = ()) -> Iterator[tuple[Keys, Any]]:
     """Every plain value inside, with the keys that lead to it. A list adds no step."""
     value = opened(value)
     if isinstance(value, dict):

@@ -27,7 +27,8 @@ def read_delimited(data: bytes, hints: Hints) -> Grid:
     rows = list(zip(*(column.to_pylist() for column in top.columns), strict=True))
     above, notes = find_header(rows, hints.expected)
     width = int(widths[above])
-    all_lines = np.count_nonzero(np.frombuffer(data, np.uint8) == ord("\n"))
+    parts = np.array_split(np.frombuffer(data, np.uint8), 1 + len(data) // 2**18)
+    all_lines = sum(np.count_nonzero(part == ord("\n")) for part in parts)
     check_size(int(all_lines), width)
     if hints.names is None:
         header, header_row = list(rows[above][:width]), above + 1

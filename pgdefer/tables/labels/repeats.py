@@ -3,11 +3,41 @@
 import numpy as np
 
 from ...core.checks import Floats, Indices
+from ...core.votes import Votes
 from ..cells.source import Source
 from ..cells.spelling import counted
 
 
-def sorted_votes(cell: Indices, vote: np.ndarray) -> tuple[Indices, np.ndarray]:
+def one_vote_each(
+    source: Source,
+    case: Indices,
+    worker: Indices,
+    vote: np.ndarray,
+    shape: tuple[int, int],
+    n_classes: int,
+) -> Votes:
+    """With millions of votes, fresh memory costs more than arithmetic, so this works in place."""
+    bits = shape[1].bit_length()
+    cell = np.left_shift(case, bits, dtype=np.intp)
+    cell |= worker
+    if (cell[1:] <= cell[:-1]).any():
+        cell, vote = _sorted(cell, vote)
+    per_case = np.diff(np.searchsorted(cell, np.arange(shape[0] + 1) << bits))
+    worker = cell.astype(np.int32)
+    worker &= 2**bits - 1
+    if (again := np.flatnonzero(cell[1:] == cell[:-1]) + 1).size:
+        firsts, merged = _merged(source, cell, vote, again, n_classes)
+        tied, kept = np.isnan(merged), np.ones(cell.size, bool)
+        gone = np.sort(np.append(again, firsts[tied]))
+        kept[gone] = False
+        np.subtract.at(per_case, cell[gone] >> bits, 1)
+        worker, vote = worker[kept], vote[kept]
+        vote = vote.astype(float, copy=False) if (merged[~tied] % 1).any() else vote
+        vote[firsts[~tied] - np.searchsorted(gone, firsts[~tied])] = merged[~tied]
+    return Votes._from_sorted(per_case, worker, vote, shape[1], n_classes)
+
+
+def _sorted(cell: Indices, vote: np.ndarray) -> tuple[Indices, np.ndarray]:
     """By cell and then by vote."""
     bits = int(vote.max()).bit_length()
     if vote.dtype.kind == "f" or int(cell.max()) >> (62 - bits):
@@ -16,18 +46,16 @@ def sorted_votes(cell: Indices, vote: np.ndarray) -> tuple[Indices, np.ndarray]:
     cell <<= bits  # Sorting one array of numbers is several times as fast as finding an order.
     cell |= vote
     cell.sort()
-    vote = cell.astype(np.int16) & (2**bits - 1)
+    vote = cell.astype(np.int16)
+    vote &= 2**bits - 1
     cell >>= bits
     return cell, vote
 
 
-def merged(
-    source: Source, cell: Indices, vote: np.ndarray, n_classes: int
+def _merged(
+    source: Source, cell: Indices, vote: np.ndarray, again: Indices, n_classes: int
 ) -> tuple[Indices, Floats]:
-    """A repeated pair gets its mean, or with more classes its commonest answer, if it has one."""
-    again = np.flatnonzero(cell[1:] == cell[:-1]) + 1
-    if not again.size:
-        return cell, vote
+    """Each repeated pair's first row, and its mean, or past two classes its commonest answer."""
     rows = np.union1d(again - 1, again)
     pairs, answers = cell[rows], vote[rows].astype(float)
     starts = np.flatnonzero(np.diff(pairs, prepend=-1))
@@ -47,10 +75,4 @@ def merged(
         f"merged {counted(starts.size, 'repeated (task, worker) pair')} into one vote each; the "
         f"{split.sum():,} whose answers differ got {outcome}."
     )
-    kept = np.ones(cell.size, bool)
-    kept[again] = False
-    kept[rows[starts][np.isnan(merged)]] = False
-    if n_classes == 2 and split.any() and vote.dtype.kind != "f":
-        vote = vote.astype(float)
-    vote[rows[starts]] = np.nan_to_num(merged)
-    return cell[kept], vote[kept]
+    return rows[starts], merged

@@ -12,7 +12,7 @@ from ..cells.spelling import counted
 from .ballots import VoteCells
 from .classes import Classes
 from .probabilities import places_of
-from .repeats import merged, sorted_votes
+from .repeats import one_vote_each
 
 
 class Tally(NamedTuple):
@@ -42,12 +42,7 @@ def tally(ballots: VoteCells, said: Floats, ids: pa.Array, classes: Classes) -> 
         worker = worker.copy()
         worker[unknown] = len(experts) + seats
         experts += [f"(unknown {seat + 1})" for seat in range(seats.max() + 1)]
-    cell = np.multiply(case, len(experts), dtype=np.intp)
-    cell += worker
-    if (cell[1:] <= cell[:-1]).any():
-        cell, vote = merged(cells.source, *sorted_votes(cell, vote), n_classes)
-        case, worker = np.divmod(cell, len(experts), out=(np.empty_like(cell), cell))
-    votes = Votes.from_triples(case, worker, vote, (len(ids), len(experts)), n_classes=n_classes)
+    votes = one_vote_each(cells.source, case, worker, vote, (len(ids), len(experts)), n_classes)
     return Tally(votes, experts, probabilities)
 
 

@@ -72,12 +72,14 @@ class CaseIndex:
             return cells
         codes, case = cells.codes[0], source.case
         empty = cells.blank if blank_only else cells.missing
-        filled = ~empty[codes] & (case >= 0)
+        filled = (case >= 0) & ~empty[codes] if empty.any() else case >= 0
         chosen, rows = np.full(len(self) + 1, -1, np.int32), np.arange(case.size, dtype=np.int32)
         chosen[case[::-1]] = rows[::-1]  # The first of several is written last.
         if not filled.all():
             chosen[case[filled][::-1]] = rows[filled][::-1]
-        differs = np.flatnonzero(filled & (codes != codes[chosen][case]))
+        differs = np.flatnonzero(
+            filled & (codes != codes[chosen].astype(np.min_scalar_type(len(empty)))[case])
+        )
         if differs.size:
             meaning, _ = pd.factorize(pd.Series(meanings(cells.texts), dtype=object))
             differs = differs[meaning[codes[differs]] != meaning[codes[chosen[case[differs]]]]]

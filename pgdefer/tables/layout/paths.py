@@ -11,7 +11,7 @@ import numpy as np
 
 from ...core.checks import Indices, fold
 from ..cells.encoding import Encoded, encode
-from ..cells.nested import SELECTOR, Steps, bare, fields, opened
+from ..cells.nested import SELECTOR, Keys, bare, fields, opened
 from ..cells.spelling import is_pattern, key, listed, pasted, quoted
 from ..formats.grid import Record, check_size, column_of
 from .sheet import Page
@@ -113,7 +113,7 @@ def _entering(page: Page, names: Collection[str]) -> dict[str, list[str]]:
 
 def _resolved(
     column: str, values: list[Any], paths: list[str], single: Collection[str]
-) -> Iterator[tuple[Steps, str]]:
+) -> Iterator[tuple[Keys, str]]:
     """The steps to each field that a path names, and the name of its column."""
     leaves = dict.fromkeys(steps for value in values for steps, _ in fields(value, (column,)))
     inner = {steps[:end] for steps in leaves for end in range(1, len(steps))}
@@ -133,7 +133,7 @@ def _selectors(path: str) -> dict[str, str]:
     return {fold(bare(path[: found.start()])): found[1] for found in SELECTOR.finditer(path)}
 
 
-def _spelled(steps: Steps, selectors: dict[str, str]) -> str:
+def _spelled(steps: Keys, selectors: dict[str, str]) -> str:
     own = (selectors.get(fold(".".join(steps[: end + 1]))) for end in range(len(steps)))
     return ".".join(step + f"[{s}]" * bool(s) for step, s in zip(steps, own, strict=True))
 

@@ -6,7 +6,7 @@ from collections.abc import Collection, Iterable
 from typing import Any
 
 from ...core.checks import fold
-from ..cells.nested import Steps, fields, opened
+from ..cells.nested import Keys, fields, opened
 from ..cells.spelling import listed, pasted
 from ..labels.column_names import alike, pattern_of
 from ..options import Options
@@ -58,7 +58,7 @@ def for_flat(sheet: Sheet, options: Options) -> str | None:
 def for_nested(sheet: Sheet, options: Options, column: str | None = None) -> str | None:
     """For votes inside the cells of this column, or of any."""
     cells = {name: _sample(sheet, name) for name in sheet.names}
-    found: dict[Steps, list[Any]] = defaultdict(list)
+    found: dict[Keys, list[Any]] = defaultdict(list)
     for name, values in cells.items():
         for steps, value in (pair for cell in values for pair in fields(cell, (name,))):
             found[steps].append(value)
@@ -139,17 +139,17 @@ def _side_by_side(cells: dict[str, list[Any]]) -> tuple[str, str] | None:
     return None
 
 
-def _ranked(found: dict[Steps, list[Any]], only_named: bool = False) -> list[Steps]:
+def _ranked(found: dict[Keys, list[Any]], only_named: bool = False) -> list[Keys]:
     """The fields that could hold answers, by their names and then by how full they are."""
 
-    def rank(steps: Steps) -> tuple[int, ...]:
+    def rank(steps: Keys) -> tuple[int, ...]:
         places = [
             min((i for i, word in enumerate(_ANSWERS) if word in fold(step)), default=len(_ANSWERS))
             for step in steps
         ]
         return min(places), places[-1], -len(found[steps])
 
-    def could_be(steps: Steps) -> bool:
+    def could_be(steps: Keys) -> bool:
         values = [value for value in found[steps] if value is not None]
         distinct = len({"" if isinstance(v, float) and 0 < v < 1 else str(v) for v in values})
         soft = any(isinstance(value, float) and 0 < value < 1 for value in values)
@@ -160,7 +160,7 @@ def _ranked(found: dict[Steps, list[Any]], only_named: bool = False) -> list[Ste
     return sorted(filter(could_be, found), key=rank)
 
 
-def _keyed(steps: Steps, found: dict[Steps, list[Any]]) -> Steps | None:
+def _keyed(steps: Keys, found: dict[Keys, list[Any]]) -> Keys | None:
     """The path with a * for the step, if any, under whose every key the same answers recur."""
     for place in range(1, len(steps)):
         pattern = (*steps[:place], "*", *steps[place + 1 :])
@@ -174,7 +174,7 @@ def _keyed(steps: Steps, found: dict[Steps, list[Any]]) -> Steps | None:
     return None
 
 
-def _fits(steps: Steps, pattern: Steps) -> bool:
+def _fits(steps: Keys, pattern: Keys) -> bool:
     return len(steps) == len(pattern) and all(
         b in (a, "*") for a, b in zip(steps, pattern, strict=True)
     )

@@ -2,7 +2,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 
-.PHONY: verify test test-torch lint proofs benchmarks
+.PHONY: verify test test-torch test-lowest lint proofs benchmarks
 
 verify: $(VENV)/.installed
 	$(BIN)/pgdefer verify
@@ -16,6 +16,14 @@ test-torch: $(VENV)/.installed
 	$(BIN)/pip install --quiet "$(TORCH)" --editable ".[torch]"
 	$(BIN)/python -c "import torch"
 	$(BIN)/pytest -q tests/test_neural*.py
+
+# The suite, or just TESTS, with the lowest version of each dependency that pyproject.toml allows.
+LOWEST := $(VENV)-lowest
+test-lowest:
+	$(PYTHON) -m venv $(LOWEST)
+	sed -n '/^dependencies/,/^]/s/^ *"\(.*\)>=\(.*\)",$$/\1==\2/p' pyproject.toml >$(LOWEST)/pins.txt
+	$(LOWEST)/bin/pip install --quiet --constraint $(LOWEST)/pins.txt --editable ".[dev]"
+	$(LOWEST)/bin/pytest -q $(TESTS)
 
 lint: $(VENV)/.installed
 	$(BIN)/ruff check .

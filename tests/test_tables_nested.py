@@ -357,6 +357,14 @@ def test_lists_with_no_workers_are_anonymous_votes():
     assert_array_equal(np.sort(table.votes.to_matrix()), np.sort(CODES))
 
 
+def test_a_count_for_each_class_is_anonymous_votes(save):
+    table = read_table(save("n_a,n_b,n_c / 3,0,0 / 1,2,1 / 0,1,2"), vote="n_*")
+    assert (table.classes, table.experts) == ((*"abc",), table.anonymous)
+    assert_array_equal(table.votes.sums(), [[3, 0, 0], [1, 2, 1], [0, 1, 2]])
+    with pytest.raises(ValueError, match="add up to 100, not 1"):
+        read_table(save("task,worker,p_a,p_b / 1,x,70,30 / 2,x,1,99"), vote="p_*")
+
+
 @pytest.mark.parametrize("join", ["\n".join, "|".join, ", ".join, list])
 def test_one_option_of_a_multiple_choice(join):
     def ticked(i, vote):

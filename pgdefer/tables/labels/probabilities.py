@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from ...core.checks import MAX_CLASSES, Floats, Indices, fold
+from ...core.checks import MAX_CLASSES, MAX_EVIDENCE, Floats, Indices, check_limit, fold
 from ..cells.cells import Cells
 from ..cells.source import Source
 from ..cells.spelling import listed, quoted
@@ -93,9 +93,14 @@ def find_class_columns(
 
 
 def read_marks(columns: list[Cells]) -> Floats:
-    """(rows, columns): probabilities, or 1 for a tick and 0 for none."""
+    """(rows, columns): probabilities, counts, or 1 for a tick and 0 for none."""
     if any(column.fractions.any() for column in columns):
         return _numbers(columns)
+    if all((column.missing | (column.numbers >= 0)).all() for column in columns):
+        numbers = np.column_stack([np.nan_to_num(c.numbers)[c.codes[0]] for c in columns])
+        # Some tools tick a class with its number.
+        if any(np.count_nonzero(column.numbers > 0) > 1 for column in columns):
+            return numbers
     marks = [
         np.where(c.missing, 0, np.nan_to_num(c.look_up(SIDE), nan=1))[c.codes[0]] for c in columns
     ]
@@ -114,6 +119,14 @@ def distributions(
         rows if case is None else case[rows],
         np.broadcast_to(worker, len(marks))[rows],
     )
+
+
+def counted_votes(columns: list[Cells], counts: Floats, case: Indices) -> Distributions:
+    """A row for each vote of an unknown worker, from each case's count of every class."""
+    check_limit(counts.sum(), MAX_EVIDENCE / len(columns) / 10, "counted votes")
+    row, answer = (index.repeat(counts[counts > 0].astype(np.intp)) for index in counts.nonzero())
+    names, shares = [column.names[0] for column in columns], np.eye(len(columns))[answer]
+    return Distributions(columns[0].source, names, shares, case[row], np.full(row.size, -1))
 
 
 def normalised(table: Floats, columns: list[Cells], rows: Indices | None = None) -> Floats:

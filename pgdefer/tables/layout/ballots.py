@@ -12,7 +12,7 @@ from ...core.checks import Flags, Indices
 from ..cells.cells import Cells
 from ..cells.spelling import find_names, listed, matching, quoted
 from ..labels.ballots import VoteCells
-from ..labels.probabilities import distributions, find_class_columns, read_marks
+from ..labels.probabilities import counted_votes, distributions, find_class_columns, read_marks
 from ..options import Options, as_list
 from .choices import refuse_lone_tick, refuse_several_ticks, single_answers, ticked_option
 from .columns import read_workers, respell
@@ -35,7 +35,8 @@ def read_ballots(
         cells = sheet.select([layout.vote, *layout.by_class]).last_filled()
     elif options.need_labels and not layout.by_class:
         refuse_lone_tick(sheet, cells)
-    ballots = VoteCells(cells, source.case, worker, experts)
+    case = np.arange(len(sheet)) if source.case is None else source.case
+    ballots = VoteCells(cells, case, worker, experts)
     unwanted = [rejected_rows(sheet, layout.vote), _unmatched(ballots, worker, options)]
     if left_out := [rows for rows in unwanted if rows is not None]:
         ballots = ballots.keep(~np.any(left_out, axis=0))
@@ -54,6 +55,9 @@ def _with_class_columns(
     marks = read_marks(parts)
     if options.option is not None:
         return replace(ballots, cells=ticked_option(parts, marks, options.option))
+    if not ballots.experts and marks.max(initial=0) > 1 and not (marks % 1).any():
+        case = np.asarray(ballots.case)
+        return replace(ballots, distributions=[counted_votes(parts, marks, case)])
     refuse_several_ticks(sheet, parts, marks)
     found = distributions(parts, marks, ballots.case, np.asarray(ballots.worker))
     return replace(ballots, distributions=[found])

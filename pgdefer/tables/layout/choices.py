@@ -65,7 +65,7 @@ def ticked_option(columns: list[Cells], marks: Floats, option: str) -> Cells:
 
 
 def refuse_several_ticks(sheet: Sheet, columns: list[Cells], marks: Floats) -> None:
-    if not (several := (marks == 1).sum(axis=1) > 1).any():
+    if not (several := (marks == 1).sum(axis=1) > 1).any() or marks.max() > 1:
         return
     names = [column.names[0] for column in columns]
     parts = split_names(names)[1]

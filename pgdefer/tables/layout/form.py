@@ -67,9 +67,15 @@ def find_layout(sheet: Sheet, options: Options, questions: bool = False) -> Layo
     task = task or find("id", "task", "id")
     if questions and task and worker and not vote and _is_unanswered(sheet):
         return Layout(task, worker, "label")
-    # Where a row lists its votes, the row itself is the case.
+    # Where a row lists or counts its votes, the row itself is the case.
     is_case = (
-        not task and vote and (sheet.repeats_rows or lists_votes(sheet.pages[0], worker, vote))
+        not task
+        and vote
+        and (
+            sheet.repeats_rows
+            or (by_class and not worker)
+            or lists_votes(sheet.pages[0], worker, vote)
+        )
     )
     if not ((task or is_case) and vote and (worker or unsigned or len(sheet.pages) > 1)):
         lacking = "task" if not (task or is_case) else "label" if not vote else "worker"

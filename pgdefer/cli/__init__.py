@@ -13,7 +13,17 @@ from typing import Any
 from .terminal import note, printable
 
 USER_ERROR, INTERRUPTED = 2, 130
-COMMANDS = ("verify", "evaluate", "fit", "route", "predict", "reproduce")
+COMMANDS = (
+    "verify",
+    "evaluate",
+    "fit",
+    "route",
+    "predict",
+    "promise",
+    "sample",
+    "monitor",
+    "reproduce",
+)
 
 
 def console() -> int:

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from .model_options import add_model_options, check_model_options, settings_from
-from .outputs import check_figure, check_output
+from .outputs import check_figure, check_report
 from .routing_options import add_routing_options, limits_from, staff_from
 from .table_options import add_table_options, table_from
 from .terminal import note, progress, say, show_json
@@ -34,9 +34,7 @@ def run(arguments: Namespace) -> None:
     from .report import charts, privacy, spend, terminal, write_report
 
     check_figure(arguments)
-    check_output(arguments.report, arguments, besides=arguments.figure)
-    if arguments.report and not arguments.report.lower().endswith((".html", ".htm")):
-        raise ValueError(f"the report is a web page, so name it .html, not {arguments.report}")
+    check_report(arguments, besides=arguments.figure)
     check_model_options(arguments)
     table = table_from(arguments)
     cases, folds, repeats = Cases.of(table), arguments.folds, arguments.repeats

@@ -7,9 +7,10 @@ from typing import Any
 
 from ..core.progress import on_tick
 from .class_names import describe_classes, named_classes
+from .logs import add_log_options, read_logs
 from .model_options import add_model_options, check_model_options, settings_from
 from .outputs import check_output, check_table_output
-from .table_options import add_table_options, table_from
+from .table_options import add_table_options
 from .terminal import note, progress, say, show_json, show_table
 
 _EXPERTS_SHOWN = 20
@@ -17,6 +18,7 @@ _EXPERTS_SHOWN = 20
 
 def add_arguments(parser: ArgumentParser) -> None:
     add_table_options(parser)
+    add_log_options(parser)
     add_model_options(parser)
     parser.add_argument(
         "-o", "--output", required=True, metavar="MODEL", help="the model file to write"
@@ -26,7 +28,6 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 def run(arguments: Namespace) -> None:
     from ..evaluation.cross_validation import copied_labels
-    from ..model.cases import Cases
     from ..model.expert_table import expert_table
     from ..model.file.document import save_model
     from ..model.fitting import fit_model
@@ -35,8 +36,7 @@ def run(arguments: Namespace) -> None:
     check_output(arguments.output, arguments)
     check_table_output(arguments.expert_table, arguments, besides=arguments.output)
     check_model_options(arguments)
-    table = table_from(arguments)
-    cases = Cases.of(table)
+    table, cases = read_logs(arguments)
     notes = [*table.notes, *copied_labels(cases)]
     note(*notes)
     with progress("fit") as bar, on_tick(bar.update):
@@ -48,14 +48,7 @@ def run(arguments: Namespace) -> None:
             "with route's --total or --price"
         )
     note(*fit.notes)
-    text = {"text": table.columns["text"]} if "text" in table.columns else {}
-    group = {"group": arguments.group} if arguments.use_group else {}
-    model = replace(
-        fit.model,
-        reading=table.reading | text | group,
-        anonymous=list(table.anonymous),
-        positive_known=table.positive_known,
-    )
+    model = for_saving(fit.model, table, arguments)
     save_model(model, arguments.output)
 
     experts = expert_table(fit).sort_values("weight", ascending=False, kind="stable").reset_index()
@@ -101,6 +94,18 @@ def run(arguments: Namespace) -> None:
         )
     else:
         say(f"{fitted} ({n_gold:,} with gold) to a gap of {model.gap:.1e}")
+
+
+def for_saving(model: Any, table: Any, arguments: Namespace) -> Any:
+    """The model, with how to read new cases as this table was read."""
+    text = {"text": table.columns["text"]} if "text" in table.columns else {}
+    group = {"group": arguments.group} if arguments.use_group else {}
+    return replace(
+        model,
+        reading=table.reading | text | group,
+        anonymous=list(table.anonymous),
+        positive_known=table.positive_known,
+    )
 
 
 def _show(experts: Any, has_gold: bool) -> None:

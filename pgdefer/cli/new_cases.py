@@ -23,6 +23,7 @@ def add_common_arguments(parser: ArgumentParser) -> None:
         metavar="FILE",
         help="task,worker,label: the answers so far about FILE's cases; may be repeated",
     )
+    parser.add_argument("--no-promise", action="store_true", help="ignore the model's policy")
     parser.add_argument("-o", "--output", metavar="FILE", help="default: CSV on standard output")
 
 
@@ -44,6 +45,7 @@ class Batch:
 
         check_table_output(arguments.output, arguments)
         model = load_model(arguments.model)
+        model = replace(model, policy=None) if arguments.no_promise else model
         table = table_from(arguments, **model.table_options())
         cases, notes, unanswered = Cases.of(table), list(table.notes), None
         if not with_votes:

@@ -10,6 +10,7 @@ _INPUTS = (
     "more_files",
     "truth",
     "answers",
+    "gold",
     "model",
     "available",
     "roster",
@@ -35,6 +36,12 @@ def check_table_output(path: str | None, arguments: Namespace, besides: str | No
 
     check_output(path, arguments, besides)
     check_table_path(path)
+
+
+def check_report(arguments: Namespace, besides: str | None) -> None:
+    check_output(arguments.report, arguments, besides)
+    if arguments.report and not arguments.report.lower().endswith((".html", ".htm")):
+        raise ValueError(f"the report is a web page, so name it .html, not {arguments.report}")
 
 
 def check_figure(arguments: Namespace) -> None:

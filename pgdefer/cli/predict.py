@@ -25,6 +25,7 @@ def add_arguments(parser: ArgumentParser) -> None:
 def run(arguments: Namespace) -> None:
     import pandas as pd
 
+    from ..operations.following import outcome
     from ..tables import write_table
 
     check_table_output(arguments.explain, arguments, besides=arguments.output)
@@ -35,7 +36,7 @@ def run(arguments: Namespace) -> None:
             f"{arguments.file} has no column of any expert whom the model knows, and the model has "
             "no classifier: name the columns of votes with --experts"
         )
-    decisions, probabilities = model.decide(cases)
+    decisions, probabilities, handed_on = outcome(model, cases)
     if arguments.threshold is not None:
         decisions = _flagged(batch, probabilities, arguments.threshold)
 
@@ -48,9 +49,13 @@ def run(arguments: Namespace) -> None:
     if silent := int(np.count_nonzero(counts == 0)):
         fallback = "history" if model.scorer.classifier is None else "classifier"
         batch.notes.append(f"{silent:,} case(s) have no vote, and are decided by the {fallback}.")
+    if handed_on.any():
+        batch.notes.append(f"{handed_on.sum():,} case(s) go for gold, and have no decision.")
     columns = {
         "task": batch.ids,
-        "decision": np.array(model.classes, object)[decisions],
+        "decision": pd.Series(
+            np.where(handed_on, None, np.array(model.classes, object)[decisions]), dtype=object
+        ),
         "probability": probabilities[np.arange(len(cases)), 1 if binary else decisions],
         "votes": counts,
     }
@@ -65,6 +70,10 @@ def run(arguments: Namespace) -> None:
 
 def _flagged(batch: Batch, probabilities: np.ndarray, threshold: float) -> np.ndarray:
     classes = batch.model.classes
+    if batch.model.policy is not None:
+        raise ValueError(
+            "--threshold would break the model's promise: set that aside with --no-promise"
+        )
     if batch.model.rule is not None:
         raise ValueError(
             "--threshold would undo the model's --max-gap: fit with --miss-cost instead"

@@ -3,6 +3,7 @@
 import os
 import sys
 from argparse import ArgumentParser, Namespace
+from dataclasses import replace
 
 import numpy as np
 
@@ -33,7 +34,7 @@ def add_arguments(parser: ArgumentParser) -> None:
 def run(arguments: Namespace) -> None:
     import pandas as pd
 
-    from ..model.routing import route
+    from ..operations.following import next_questions
     from ..tables import has_answers
 
     if arguments.output and os.path.isfile(arguments.output) and has_answers(arguments.output):
@@ -44,7 +45,7 @@ def run(arguments: Namespace) -> None:
     batch = Batch.read(arguments, with_votes=bool(arguments.experts))
     model, cases = batch.model, batch.cases
     staff = staff_from(arguments, model.experts, batch.ids, batch.notes)
-    plan = route(model, cases, staff, limits_from(arguments), batch.unanswered)
+    plan = next_questions(model, cases, staff, limits_from(arguments), batch.unanswered)
     batch.note_strangers(staff.experts)
 
     asked, names = plan.committee, np.array(staff.experts, object)
@@ -73,6 +74,8 @@ def run(arguments: Namespace) -> None:
     if not busy:
         say("No question is worth asking within these limits: run predict.", stream)
         return
+    if model.policy is not None:
+        staff = replace(staff, costs=model.policy.costs_of(staff.experts))
     header, rows = ["expert", "cases"], [[*row] for row in list(busy.items())[:_EXPERTS_SHOWN]]
     if staff.costs is not None:
         fees = dict(zip(staff.experts, staff.costs, strict=True))
@@ -82,7 +85,9 @@ def run(arguments: Namespace) -> None:
         say(f"... and {len(busy) - _EXPERTS_SHOWN:,} more", stream)
     say(
         f"{len(questions):,} question(s) on {np.count_nonzero(asked.sizes):,} of {len(cases):,} "
-        f"cases, worth {value:,.2f} errors; no other choice gains more than {plan.unclaimed:,.2f}",
+        f"cases, worth {value:,.2f} errors"
+        + f"; no other choice gains more than {plan.unclaimed:,.2f}"
+        * (model.policy is None),
         stream,
     )
     if staff.costs is not None:

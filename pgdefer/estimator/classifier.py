@@ -2,6 +2,7 @@
 
 import warnings
 from dataclasses import replace
+from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -12,20 +13,26 @@ from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_is_fitted
 
 from ..core import checks
-from ..core.checks import Floats
+from ..core.checks import Floats, Seed
 from ..core.files import FilePath
 from ..model.cases import Cases
 from ..model.expert_table import expert_table
 from ..model.file.document import save_model
 from ..model.fitting import fit_model
-from ..model.routing import Limits, Staff, route
+from ..model.routing import Limits, Staff
 from ..model.settings import Settings
+from ..operations.following import next_questions, outcome
+from ..operations.gold import sample_weights
+from ..operations.monitoring import Monitoring, monitor
+from ..operations.promising import ROUNDS, as_targets, draft, promise
+from ..operations.sampling import draw
 from ..tables.labels.chances import as_chances
 from .alignment import by_expert, by_index, on_call
 from .columns import Columns, as_table, pick
 from .export import for_commands
-from .inputs import Reader, groups_of, units_of
+from .inputs import Reader, groups_of, times_of, units_of
 from .labels import as_gold
+from .policy import PromisedPolicy
 
 
 class DeferralClassifier(ClassifierMixin, BaseEstimator):
@@ -118,6 +125,7 @@ class DeferralClassifier(ClassifierMixin, BaseEstimator):
         sample_weight: Any = None,
         keep_together: Any = None,
         gold_chance: Any = None,
+        time: Any = None,
     ) -> "DeferralClassifier":
         """Fit on gold for all, some or none of the cases.
 
@@ -127,6 +135,9 @@ class DeferralClassifier(ClassifierMixin, BaseEstimator):
         ``gold_chance`` is each case's chance of having been checked, NaN for gold that was found,
         as appeals are; or "random" or "found" for all of it. Without it, partial gold is taken to
         be found unless it looks like a fair sample, and a warning says which.
+
+        With ``time``, the date or number at which each case came, an expert who has changed is
+        judged on their votes since the change.
         """
         table = as_table(X)
         if not table.shape[1]:
@@ -151,6 +162,7 @@ class DeferralClassifier(ClassifierMixin, BaseEstimator):
                 by_index(gold_chance, table, "gold_chance", may_lack=True), cases.has_gold
             ),
             units=units_of(table, cases.features, keep_together),
+            times=times_of(time, table),
         )
         # Inner models get their weights by keyword, whatever the outer ones have requested.
         with config_context(enable_metadata_routing=False):
@@ -258,13 +270,107 @@ class DeferralClassifier(ClassifierMixin, BaseEstimator):
         limits = Limits(
             total=total, spend=spend, rounds=rounds, budget=budget, price=price, trials=trials
         )
-        plan = route(self._model, cases, staff, limits)
+        plan = next_questions(self._model, cases, staff, limits)
         experts, asked = pd.Index(names, tupleize_cols=False), plan.committee
         questions = pd.DataFrame(
             {"case": index[asked.case], "expert": experts[asked.expert], "value": plan.values}
         )
         questions.attrs.update(unclaimed=plan.unclaimed, bill=plan.bill)
         return questions
+
+    def promise(
+        self,
+        X: Any,
+        y: Any,
+        *,
+        max_error: float | None = None,
+        min_recall: Any = None,
+        min_precision: Any = None,
+        costs: Any = 1,
+        gold_cost: float | None = None,
+        confidence: float = 0.95,
+        rounds: int = ROUNDS,
+        gold_chance: Any = None,
+        keep_together: Any = None,
+        sensitive_features: Any = None,
+    ) -> PromisedPolicy:
+        """The cheapest policy that is shown to keep these rates, on gold that `fit` has not seen.
+
+        The policy is replayed on the votes in X. If none passes, a ValueError says what can be
+        promised, and how much more gold it would take. The estimator is not changed.
+
+        Parameters
+        ----------
+        max_error : float, optional
+        min_recall, min_precision : mapping from class, or with two classes a number, optional
+            A number is for ``classes_[1]``. Every bound that is given must hold.
+        costs : number, array or mapping from expert
+            Of a question. An expert whom a mapping leaves out costs 1.
+        gold_cost : float, optional
+            With it, the cases that stay in doubt are handed on for gold, and count as right.
+        rounds : int
+            The most rounds of questions.
+        gold_chance, keep_together
+            As for `fit`. Only sampled gold is used, and cases that are kept together count as one.
+        """
+        cases = self._with_gold(X, y, gold_chance, keep_together, sensitive_features)
+        known, by_name = self._reader.experts, self._reader.labelling.by_name
+        named: Any = {}
+        if not isinstance(costs, Real):
+            names = (
+                list(dict.fromkeys([*known, *cases.experts])) if hasattr(costs, "keys") else known
+            )
+            prices = by_expert(costs, names, "costs", 1)
+            named, costs = (
+                zip(
+                    names,
+                    checks.as_vector(prices, "costs", len(names), 0, per="expert"),
+                    strict=True,
+                ),
+                1,
+            )
+        classes = self._model.classes
+        targets = as_targets(classes, max_error, by_name(min_recall), by_name(min_precision))
+        terms = draft(len(classes), targets, dict(named), costs, gold_cost, confidence, rounds)
+        weights, assumed = sample_weights(cases)
+        for note in assumed:
+            warnings.warn(note, stacklevel=2)
+        return PromisedPolicy(self, promise(self._model, cases, weights, terms))
+
+    def sample(
+        self, X: Any, size: int, rng: Seed = None, *, sensitive_features: Any = None
+    ) -> pd.DataFrame:
+        """Which cases to send for gold: a row (case, chance) for each of ``size``.
+
+        Doubtful cases are likelier. Give the chances to `fit` and `monitor` as ``gold_chance``.
+        """
+        cases = self._cases(X, sensitive_features)
+        rows, chances = draw(outcome(self._model, cases), size, rng)
+        return pd.DataFrame({"case": _index(X, len(cases))[rows], "chance": chances})
+
+    def monitor(
+        self,
+        X: Any,
+        y: Any = None,
+        *,
+        gold_chance: Any = None,
+        sensitive_features: Any = None,
+        keep_together: Any = None,
+        time: Any = None,
+    ) -> Monitoring:
+        """A period's rates, from any sampled gold, and what has changed since `fit`, from none.
+
+        X holds the votes that the decisions were made from. ``sensitive_features`` gives rates by
+        group, and ``time``, of dates or numbers, a trend. The rest are as for `fit`.
+        """
+        cases, table = (
+            self._with_gold(X, y, gold_chance, keep_together, sensitive_features),
+            as_table(X),
+        )
+        cases = replace(
+            cases, groups=groups_of(sensitive_features, table), times=times_of(time, table)
+        )
+        return monitor(self._model, cases, _index(X, len(cases)))
 
     def save(self, path: FilePath) -> None:
         """Write a model file for the commands. It can hold no code, so no classifier or gate."""
@@ -312,6 +418,14 @@ class DeferralClassifier(ClassifierMixin, BaseEstimator):
         check_is_fitted(self)
         table = self._reader.columns.align(as_table(X), type(self).__name__)
         return self._reader.cases(table, self._model, sensitive_features, with_votes)
+
+    def _with_gold(self, X: Any, y: Any, chance: Any, keep_together: Any, groups: Any) -> Cases:
+        cases, table = self._cases(X, groups), as_table(X)
+        gold = as_gold(by_index(y, table, "y", may_lack=True), len(cases))
+        labels = self._reader.labelling.labels(gold)
+        chance = as_chances(by_index(chance, table, "gold_chance", may_lack=True), labels >= 0)
+        units = units_of(table, cases.features, keep_together)
+        return replace(cases, labels=labels, gold_chance=chance, units=units)
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()

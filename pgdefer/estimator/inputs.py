@@ -164,6 +164,19 @@ def groups_of(sensitive_features: Any, table: Any) -> np.ndarray | None:
     return pd.Index(names, dtype=object, tupleize_cols=False).to_numpy()[codes]
 
 
+def times_of(time: Any, table: Any) -> np.ndarray | None:
+    """Numbers, or dates in UTC."""
+    if time is None:
+        return None
+    times = pd.Series(by_index(time, table, "time"))
+    if not pd.api.types.is_numeric_dtype(times):
+        times = pd.to_datetime(times, format="ISO8601", utc=True).dt.tz_localize(None)
+    checks.check_length(times.to_numpy(), "time", table.shape[0])
+    if times.isna().any():
+        raise ValueError("time is missing for some cases")
+    return times.to_numpy()
+
+
 def units_of(table: Any, features: Any, keep_together: Any) -> Indices | None:
     """Cases are copies if they share an index, a text or all their features."""
     n, copies = table.shape[0], list[Any]()

@@ -32,7 +32,7 @@ class Cases:
     groups : (n,) the protected attribute
     weights : (n,) sample weights
     units : (n,) numbers that are equal for cases that must share a fold
-    times : (n,) numbers or dates. Without them, the rows are taken to be in the order of time.
+    times : (n,) numbers or dates, if it is known in which order the cases came
     """
 
     votes: Votes
@@ -69,6 +69,7 @@ class Cases:
             groups=table.groups,
             weights=table.weights,
             units=units,
+            times=table.times,
         )
 
     def __len__(self) -> int:

@@ -10,7 +10,12 @@ import numpy as np
 from ..core.blas import one_blas_thread
 from ..core.checks import Indices
 from ..fairness.equal_rates import RuleFit, UnreachableGapError
-from .annotators.stale import change_points, may_have_changed, stale_notes, without_stale
+from .annotators.stale import (
+    as_strangers,
+    changes_among,
+    stale_notes,
+    without_stale,
+)
 from .cases import Cases
 from .decision import as_error_costs
 from .equalising import bound_notes, equalised
@@ -35,30 +40,35 @@ class Fit:
 
 
 def fit_model(cases: Cases, classes: np.ndarray, settings: Settings) -> Fit:
-    """An expert who has changed is judged on their votes since. Each refit may show one more."""
-    cases = replace(cases, times=np.argsort(cases.in_time))
-    since, fresh = np.zeros(len(cases.experts), np.intp), cases
-    for refits in range(_MOST_REFITS + 1):
-        fit = weigh(prepare(fresh, classes, settings), settings)
-        if refits == _MOST_REFITS or not (points := _change_points(fit)):
+    fit = weigh(prepare(cases, classes, settings), settings)
+    if cases.times is not None:
+        fit = _since_changes(fit, cases, settings)
+    return bound(fit, settings)
+
+
+def _since_changes(fit: Fit, cases: Cases, settings: Settings) -> Fit:
+    """The fit, with each expert judged on their votes since they last changed."""
+    since, fresh, times = np.zeros(len(cases.experts), np.intp), cases, np.sort(cases.times)
+    for _ in range(_MOST_REFITS):  # One change may hide another, or be gradual.
+        model, history = fit.model, fit.model.history
+        assert history is not None
+        history = history.take(history.in_time)
+        # A flagger's blank is an answer, so their old votes cannot be set aside.
+        starts = {
+            expert: history.times[start]
+            for expert, start, *_ in changes_among(model.observations(history))
+            if expert >= 0 and model.silent_answers[expert] < 0
+        }
+        if not starts:
             break
-        since[list(points)] = list(points.values())
+        since[list(starts)] = np.searchsorted(times, list(starts.values()))
         fresh = without_stale(cases, since)
-    notes = fit.notes + stale_notes(cases, fresh, since)
-    return bound(replace(fit, notes=notes, since=since), settings)
-
-
-def _change_points(fit: Fit) -> dict[int, int]:
-    model, history = fit.model, fit.model.history
-    if history is None or not may_have_changed(history, fit.prepared.consensus.posterior):
-        return {}
-    history = history.take(history.in_time)
-    # A flagger's blank is an answer, so their old votes cannot be set aside.
-    return {
-        expert: history.times[start]
-        for expert, start in change_points(model.ballots(history)).items()
-        if model.silent_answers[expert] < 0
-    }
+        fit = weigh(prepare(fresh, fit.prepared.classes, settings), settings)
+        assert fit.model.history is not None
+        whole = as_strangers(cases, since).take(np.flatnonzero(cases.counts))
+        history = replace(fit.model.history, votes=whole.votes, experts=whole.experts)
+        fit = replace(fit, model=replace(fit.model, history=history))
+    return replace(fit, notes=fit.notes + stale_notes(cases, fresh, since), since=since)
 
 
 def bound(fit: Fit, settings: Settings) -> Fit:

@@ -15,7 +15,7 @@ from ..fairness.equal_rates.group_model import ballots_of
 from ..fairness.equal_rates.stratified import GapRule, Scored, ranks
 from .annotators.confusion import Confusion
 from .annotators.dependence import Dependence
-from .annotators.difficulty import Ballots
+from .annotators.difficulty import Observations
 from .annotators.drift import Baseline
 from .annotators.missingness import NOT_A_FLAGGER, with_blanks
 from .cases import Cases
@@ -82,11 +82,13 @@ class Model:
         """What monitoring compares with. It takes longer than a fit, so it is made when needed."""
         if self.history is None:
             return self.saved_baseline
-        return Baseline.of(self.ballots(replace(self.history, experts=self.experts)))
+        names = [*self.experts, *self.history.experts[len(self.experts) :]]  # Saving renames them.
+        return Baseline.of(self.observations(replace(self.history, experts=names)))
 
-    def ballots(self, cases: Cases) -> Ballots:
-        own, tables = self.responses(cases), self.records.mean(axis=0)
-        return Ballots(own.case, own.expert, own.answer, self.unasked(cases), tables)
+    def observations(self, cases: Cases) -> Observations:
+        if self.confusion is None:
+            raise ValueError("this model has a baseline, but no confusion matrices")
+        return Observations(self.responses(cases), self.unasked(cases), self.confusion)
 
     def table_options(self) -> dict[str, Any]:
         """The arguments with which `tables.read_table` reads new cases for this model."""

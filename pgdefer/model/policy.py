@@ -43,8 +43,8 @@ class Policy:
     Attributes
     ----------
     targets, confidence : what was promised
-    costs : what a question to each named expert costs
-    other_cost : the same for anyone else, or None if nobody else is asked
+    costs : what a question to each named expert costs, or None if they are not asked
+    other_cost : the same for anyone else
     lean : (C,) factors on the probabilities in a decision, which favour or disfavour a class
     gold_cost : what gold costs, or None if no case is handed on
     doubt : a case is handed on if its chance of an error that a target counts is at least this
@@ -54,7 +54,7 @@ class Policy:
     confidence: float
     price: float
     rounds: int
-    costs: dict[Any, float]
+    costs: dict[Any, float | None]
     other_cost: float | None
     lean: Floats
     gold_cost: float | None

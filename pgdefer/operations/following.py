@@ -10,6 +10,7 @@ from ..core.checks import Flags, Floats, Indices
 from ..model.cases import Cases
 from ..model.decision import cheapest
 from ..model.model import Model
+from ..model.policy import Policy
 from ..model.routing import Limits, Staff, route
 from .replay import is_flagger
 
@@ -39,18 +40,21 @@ def outcome(model: Model, cases: Cases, decided: tuple[Indices, Floats] | None =
 
 
 def next_questions(
-    model: Model, cases: Cases, staff: Staff, unanswered: tuple[Indices, Indices] | None = None
+    model: Model,
+    cases: Cases,
+    staff: Staff,
+    limits: Limits,
+    unanswered: tuple[Indices, Indices] | None = None,
 ) -> Plan:
-    """The policy's next round, where the cases' votes are the answers so far.
+    """As `route`, but by the model's policy if it has one, which leaves no room for ``limits``.
 
-    The rounds are gone through from the first, and each case stops at the first that holds a
+    Its rounds are gone through from the first, and each case stops at the first that holds a
     question with no answer yet. So nobody has to count rounds, and each case takes the very path
     that the promise's replay would take.
     """
-    policy, cases, n = model.policy, model.read(cases), len(cases)
-    assert policy is not None
-    costs = policy.costs_of(staff.experts)
-    staff = replace(staff, costs=np.nan_to_num(costs), capacity=np.where(costs >= 0, np.inf, 0))
+    if (policy := model.policy) is None:
+        return route(model, cases, staff, limits, unanswered)
+    cases, n, staff = model.read(cases), len(cases), _on_duty(policy, staff, limits)
     column_of = {name: column for column, name in enumerate(cases.experts)}
     columns = np.array([column_of.get(name, len(column_of)) for name in staff.experts], np.intp)
     case, expert, _ = cases.votes.triples()
@@ -71,4 +75,17 @@ def next_questions(
     case, expert, values = map(np.concatenate, zip(*found, strict=True))
     order = np.argsort(case, kind="stable")
     committee = Committee(case[order], expert[order], (n, len(staff.experts)))
-    return Plan(committee, values[order], 0.0, float(costs[expert].sum()))
+    return Plan(committee, values[order], 0.0, float(staff.costs[expert].sum()))
+
+
+def _on_duty(policy: Policy, staff: Staff, limits: Limits) -> Staff:
+    costs = policy.costs_of(staff.experts)
+    capacity = np.asarray(np.inf if staff.capacity is None else staff.capacity)
+    asked = (costs >= 0) & (capacity > 0)
+    other_costs = staff.costs is not None and (asked & ~np.isclose(staff.costs, costs)).any()
+    if limits != Limits() or other_costs or (asked & np.isfinite(capacity)).any():
+        raise ValueError(
+            "this model keeps a promise, which other limits, capacities or costs would break: "
+            "leave them out, or set the promise aside with --no-promise"
+        )
+    return replace(staff, costs=np.nan_to_num(costs), capacity=np.where(asked, np.inf, 0))

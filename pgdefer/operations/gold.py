@@ -1,47 +1,51 @@
 """The gold that can speak for all the cases, and the tests of a promise on it."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
-import pandas as pd
 
 from ..core.checks import Flags, Floats, Indices
+from ..model.annotators.selection import Selection
 from ..model.cases import Cases
 from ..model.policy import ERROR_RATE, Target
-from .following import Outcome
 from .mean_test import p_value
 
-_CLEAR_DIFFERENCE = 4.5  # in standard errors
-NOT_A_SAMPLE = (
-    "the cases with gold are unlike the rest in the model's doubt or its decisions, so they are "
-    "no fair sample. Give each case's chance of being checked, and none for found gold such as "
-    "appeals; or check every case that was drawn"
-)
+_NO_SAMPLE = {
+    "none": "there is no gold",
+    "found": "none of the gold is sampled, and found gold says nothing of how common errors are",
+    "part": "the sampled gold stands for only part of the cases, by its chances. Check every case "
+    "that was drawn, and give every kind of case some chance",
+}
 
 
-def sample_weights(cases: Cases) -> Floats:
-    """(n,): for sampled gold, the case's weight over its chance of being checked; else 0."""
-    chances = np.ones(len(cases)) if cases.gold_chance is None else cases.gold_chance
-    sampled = cases.has_gold & (chances > 0)
-    return np.where(sampled, cases.counts / np.where(sampled, chances, 1), 0)
+class NoSampleError(ValueError):
+    """The gold cannot speak for all the cases."""
 
 
-def is_fair(weights: Floats, cases: Cases, outcome: Outcome, among: Flags | bool = True) -> bool:
-    """Whether the weighted gold looks like all the cases, in what the model says of them."""
-    rows = np.flatnonzero(among & (cases.counts > 0))
-    weights, decisions = weights[rows], outcome.decisions[rows]
-    if weights.all() or not weights.any():
-        return True
-    units = rows if cases.units is None else cases.units[rows]
-    doubt = pd.Series(outcome.doubt[rows]).rank(pct=True).to_numpy()
-    for trait in doubt, *(decisions == c for c in range(cases.n_classes)):
-        deviations = trait - np.average(trait, weights=cases.counts[rows])
-        by_unit = np.bincount(units, weights * deviations)
-        # The second is for a rare trait, which the sample may happen to lack.
-        variance = max(by_unit @ by_unit, np.mean(deviations**2) * weights.max() * weights.sum())
-        if by_unit.sum() ** 2 > _CLEAR_DIFFERENCE**2 * variance + 1e-9:
-            return False
-    return True
+def sample_weights(cases: Cases) -> tuple[Floats, list[str]]:
+    """Each case's weight over its chance, or 0 without sampled gold; and what was assumed."""
+    selection = Selection.of(cases)
+    assumed = [selection.assumed] if selection.assumed else []
+    if selection.kind in _NO_SAMPLE:
+        raise NoSampleError(" ".join([f"{_NO_SAMPLE[selection.kind]}.", *assumed]))
+    sampled = cases.has_gold & (selection.chance > 0)
+    return sampled * cases.counts / np.where(sampled, selection.chance, 1), assumed
+
+
+def pooled(cases: Cases, first: Flags) -> Cases:
+    """Cases of two batches that were sampled apart, with chances that make the most of both.
+
+    Each sample stands for the queue by itself. At their own weights a thin one would drown a dense
+    one, and both would say less than the dense one alone. So they get the same heaviest weight.
+    """
+    chances, least = np.full(len(cases), np.nan), np.ones(len(cases))
+    for rows in map(np.flatnonzero, (first, ~first)):
+        selection = Selection.of(cases.take(rows)) if rows.size else None
+        if selection is None or selection.kind in _NO_SAMPLE:
+            return cases
+        chances[rows] = selection.chance
+        least[rows] = np.nanmin(selection.chance[cases.has_gold[rows]])
+    return replace(cases, gold_chance=chances * least.min() / least)
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,10 +57,11 @@ class Gold:
     units: Indices
 
     @classmethod
-    def of(cls, cases: Cases) -> "Gold":
-        """Of cases that all have sampled gold."""
-        units = np.arange(len(cases)) if cases.units is None else cases.units
-        return cls(cases.labels, sample_weights(cases), np.unique(units, return_inverse=True)[1])
+    def of(cls, cases: Cases, weights: Floats) -> "Gold":
+        """Of the cases that have any weight."""
+        rows = np.flatnonzero(weights)
+        units = rows if cases.units is None else cases.units[rows]
+        return cls(cases.labels[rows], weights[rows], np.unique(units, return_inverse=True)[1])
 
     def rate(self, target: Target, decisions: Indices) -> float:
         weights = self.weights * target.counts(self.labels, decisions)

@@ -13,7 +13,7 @@ import numpy as np
 from ..core.checks import Floats
 
 _STEP = 0.15
-_NODES = np.arange(0, 25, _STEP)
+_NODES = _STEP * (np.arange(168) + 0.5).reshape(-1, 24)  # the midpoint rule, a row at a time
 
 
 def p_value(values: Floats, bound: float, copies: float = 1.0) -> float:
@@ -29,10 +29,10 @@ def p_value(values: Floats, bound: float, copies: float = 1.0) -> float:
     saddle = brentq(lambda s: counts @ (x / (1 - s * x)) - 1 / s, 1e-12, 1 - 1e-14, xtol=1e-14)
     width = (counts @ (x / (1 - saddle * x)) ** 2 + saddle**-2) ** -0.5
     total = 0.0
-    for node in _NODES:
-        s = saddle + 1j * width * np.sinh(node)
-        term = np.exp(-counts @ np.log(1 - s * x)) / s * np.cosh(node)
-        total += term.real * (0.5 if node == 0 else 1)
-        if abs(term) <= 1e-10 * abs(total):
+    for nodes in _NODES:
+        s = saddle + 1j * width * np.sinh(nodes)
+        terms = np.exp(-np.log(1 - np.outer(s, x)) @ counts) / s * np.cosh(nodes)
+        total += terms.real.sum()
+        if abs(terms[-1]) <= 1e-10 * abs(total):
             break
     return float(total * width * _STEP / np.pi)

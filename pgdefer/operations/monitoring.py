@@ -1,13 +1,13 @@
 """One period of a queue: its rates, what has changed since the fit, and the promise's state."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from ..core import checks
-from ..core.checks import Floats, Indices
+from ..core.checks import Flags, Floats, Indices
 from ..core.groups import encode
 from ..model.annotators.drift import CLASSES, CLASSIFIER, Change
 from ..model.cases import Cases
@@ -15,7 +15,7 @@ from ..model.model import Model
 from ..model.policy import ERROR_RATE
 from .estimates import Sample, estimates
 from .following import Outcome, outcome
-from .gold import NOT_A_SAMPLE, Gold, is_fair, sample_weights
+from .gold import Gold, NoSampleError, sample_weights
 from .trends import periods_of, trend
 
 FALSE_ALARMS = 0.05
@@ -69,13 +69,18 @@ class Monitoring:
         """Whether anything has changed, or the promise is broken."""
         return len(self.changes) > 0 or self.promise == BROKEN
 
+    @property
+    def likely_wrong(self) -> pd.DataFrame:
+        """The `suspects` that are more likely wrong than right."""
+        return self.suspects[self.suspects.chance_wrong > 0.5]
+
 
 def monitor(model: Model, cases: Cases, ids: Any) -> Monitoring:
     """The cases hold the votes that their decisions were made from. ``ids`` names them."""
     order = cases.in_time
     cases, ids, notes = model.read(cases).take(order), pd.Index(ids)[order], list[str]()
     found = outcome(model, cases)
-    sample, n = _sample(cases, found, notes), len(cases)
+    sample, n = _sample(cases, found.handed_on, notes), len(cases)
 
     def by(part: Indices, size: int) -> list[pd.DataFrame]:
         checks.check_limit(size * len(model.classes), _MOST_RATES, "groups times classes")
@@ -106,21 +111,19 @@ def monitor(model: Model, cases: Cases, ids: Any) -> Monitoring:
     )
 
 
-def _sample(cases: Cases, found: Outcome, notes: list[str]) -> Sample:
-    weights, counts, handed_on = sample_weights(cases), cases.counts, found.handed_on
-    if weights.all():  # The cases are the sample itself, and stand for others that are not here.
-        return Sample(weights / weights.mean(), weights / weights.mean(), cases.units)
-    if not is_fair(weights, cases, found, ~handed_on):
-        notes.append(f"No rate is estimated: {NOT_A_SAMPLE}.")
+def _sample(cases: Cases, handed_on: Flags, notes: list[str]) -> Sample:
+    """The policy, and not chance, sent the cases that it handed on, so they are a stratum."""
+    counts, rest = cases.counts, np.flatnonzero(~handed_on)
+    weights = counts * cases.has_gold
+    try:
+        if rest.size:
+            weights[rest], assumed = sample_weights(cases.take(rest))
+            notes += assumed
+    except NoSampleError as error:
+        notes.append(f"No rate is estimated: {error}")
         weights = 0 * weights
-    elif not weights[~handed_on].any() and not handed_on.all():
-        notes.append("No rate is estimated, as there is no sampled gold.")
-        weights = 0 * weights
-    else:
-        if cases.gold_chance is None:
-            notes.append("The gold is taken to be a random sample, as no chances were given.")
-        # The policy, and not chance, sent the cases that it handed on.
-        weights = np.where(handed_on, counts * cases.has_gold, weights)
+    if weights.all() and not handed_on.any():  # The cases may be a sample, without the others.
+        counts = weights.copy()
     for stratum in handed_on, ~handed_on:
         weights[stratum] *= counts[stratum].sum() / max(weights[stratum].sum(), 1e-200)
     if waiting := np.count_nonzero(handed_on & ~cases.has_gold):
@@ -140,7 +143,7 @@ def _changes(model: Model, cases: Cases, notes: list[str]) -> list[Change]:
     voters = np.unique(cases.votes.triples()[1])
     if new := np.count_nonzero(model.places(cases.experts)[voters] < 0):
         notes.append(f"{new:,} expert(s) are new to the model, and have no record to change from.")
-    return model.baseline.changes(model.ballots(cases), FALSE_ALARMS)
+    return model.baseline.changes(model.observations(cases), FALSE_ALARMS)
 
 
 def _in_words(model: Model, change: Change) -> tuple[str, Any, str, float]:
@@ -153,7 +156,7 @@ def _in_words(model: Model, change: Change) -> tuple[str, Any, str, float]:
     often = "more often" if tilt > 0 else "less often"
     if subject == CLASSIFIER:
         return "classifier", None, f"is {'unsure' if kind else 'wrong'} {often}", np.exp(tilt)
-    on = f" on cases of {classes[kind]!r}" if kind < len(classes) else ""
+    on = f" on cases of {classes[kind - 1]!r}" if kind else ""
     return "expert", model.experts[subject], f"is wrong {often}{on}", np.exp(tilt)
 
 
@@ -163,7 +166,7 @@ def _state(
     if (policy := model.policy) is None:
         return None
     if (rows := np.flatnonzero(weights)).size:
-        gold = replace(Gold.of(cases.take(rows)), weights=weights[rows])
+        gold = Gold.of(cases, weights)
         decisions = np.where(found.handed_on, cases.labels, found.decisions)[rows]
         sure = 1 - FALSE_ALARMS / len(policy.targets)
         if any(gold.refutes(each, decisions, sure) for each in policy.targets):

@@ -6,10 +6,10 @@ breaks the promise is reached and passed only if the first such policy is, so on
 covers them all, and nothing is assumed of the model.
 """
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
-from itertools import count
-from typing import Any
+from itertools import chain, count
+from typing import Any, TypeVar
 
 import numpy as np
 
@@ -23,6 +23,7 @@ from .following import outcome
 from .gold import Gold
 from .replay import bills, replay
 
+T = TypeVar("T")
 ROUNDS = 6
 # At the first price, the dearest source is asked where it would save this many errors.
 _FIRST_SAVING = 1e-3
@@ -74,7 +75,7 @@ def _as_share(value: Any, name: str) -> float:
 
 
 def draft(
-    model: Model,
+    n_classes: int,
     targets: list[Target],
     costs: dict[Any, float],
     other_cost: float | None,
@@ -93,7 +94,7 @@ def draft(
         rounds=int(rounds),
         costs={name: checks.as_number(cost, "a cost", 0, 1e12) for name, cost in costs.items()},
         other_cost=None if other_cost is None else checks.as_number(other_cost, "a cost", 0, 1e12),
-        lean=np.ones(len(model.classes)),
+        lean=np.ones(n_classes),
         gold_cost=None
         if gold_cost is None
         else checks.as_number(gold_cost, "gold_cost", 1e-12, 1e12),
@@ -101,23 +102,28 @@ def draft(
     )
 
 
-def promise(model: Model, cases: Cases, gold: Gold, terms: Policy) -> Promise:
-    """``cases`` are those of ``gold``. Raises ValueError, with advice, if no policy passes."""
-    best, verdicts = None, dict[bytes, bool]()
-    for tried, decisions in replayed(model, cases, gold, terms):
-        if (key := decisions.tobytes()) not in verdicts:
-            verdicts[key] = all(
-                gold.shows(each, decisions, terms.confidence) for each in terms.targets
-            )
-        if not verdicts[key]:
-            if best is None:
-                raise ValueError(_advice(model, gold, terms, decisions))
-            break
-        # Every policy that has passed keeps the promise, so any of them may be chosen.
-        if best is None or tried.cost < best.cost:
-            best = tried
-    assert best is not None
+def promise(model: Model, cases: Cases, weights: Floats, terms: Policy) -> Promise:
+    """Tested on the cases that have `sample_weights`. If no policy passes, the error says why."""
+    gold, cases = Gold.of(cases, weights), cases.take(np.flatnonzero(weights))
+    path = replayed(model, cases, gold, terms)
+    first = next(path)
+    passed = until_one_fails(chain([first], path), gold, terms)
+    # Every policy that has passed keeps the promise, so any of them may be chosen.
+    if (best := min(passed, key=lambda each: each.cost, default=None)) is None:
+        raise ValueError(_advice(model, gold, terms, first[1]))
     return best
+
+
+def until_one_fails(path: Iterable[tuple[T, Indices]], gold: Gold, terms: Policy) -> Iterator[T]:
+    """The fixed-sequence test, of policies that each come with their decisions on the gold."""
+    last = np.empty(0, np.intp)
+    for policy, decisions in path:
+        if not np.array_equal(decisions, last) and not all(
+            gold.shows(each, decisions, terms.confidence) for each in terms.targets
+        ):
+            return
+        last = decisions
+        yield policy
 
 
 def replayed(
@@ -152,7 +158,10 @@ def _path(model: Model, terms: Policy) -> Iterator[list[Policy]]:
     Gold is one more expert, who is always right. So it is worth its cost where the chance of an
     error is above the price times that cost.
     """
-    costs, gold_cost = [*terms.costs.values(), terms.other_cost or 0], terms.gold_cost
+    costs, gold_cost = (
+        [cost or 0 for cost in (*terms.costs.values(), terms.other_cost)],
+        terms.gold_cost,
+    )
     regrets = model.error_costs - model.error_costs.min(axis=1, keepdims=True)
     stake, dearest = float(regrets[regrets > 0].min()), gold_cost or max(costs) or 1.0
     first = replace(terms, price=_FIRST_SAVING * stake / dearest)
@@ -175,8 +184,8 @@ def _path(model: Model, terms: Policy) -> Iterator[list[Policy]]:
 
 def _leans(target: Target, n_classes: int) -> Iterator[Floats]:
     """From a strong lean toward the class for recall, or away from it for precision, to none."""
-    # Precision starts where each flagged case is said to meet it, as stricter leaves few to test.
-    most = 1e4 if target.measure == RECALL else min(target.allowed / target.bound, 1)
+    # For precision, a stronger lean than this would leave too few flagged cases to test.
+    most = 1e4 if target.measure == RECALL else min(target.allowed / (4 * target.bound), 1)
     for factor in np.geomspace(most, 1, 60):
         yield np.where(np.arange(n_classes) == target.label, factor, 1.0)
 

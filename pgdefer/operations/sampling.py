@@ -4,27 +4,24 @@ import numpy as np
 
 from ..core import checks
 from ..core.checks import Floats, Indices, Seed
-from ..model.cases import Cases
-from ..model.model import Model
-from .following import outcome
+from .following import Outcome
 
 # This part of the sample is spread evenly. It bounds the weight of a case on which the model is
 # sure, and so the harm if the model is wrong there.
 EVEN_SHARE = 0.3
 
 
-def sample(model: Model, cases: Cases, size: int, rng: Seed = None) -> tuple[Indices, Floats]:
+def draw(found: Outcome, size: int, rng: Seed = None) -> tuple[Indices, Floats]:
     """The cases to check, in their order, and the chance that each had.
 
     With q the stated chance of an error, chances that follow sqrt(q (1 - q)) give the least
     variance if q is right. The cases that a policy hands on are added, each with a chance of 1.
     """
     size, rng = checks.as_count(size, "the size of the sample", 1), np.random.default_rng(rng)
-    found = outcome(model, cases)
     decisions, doubt, handed_on = found.decisions, found.doubt, found.handed_on
-    rest, chances = rng.permutation(np.flatnonzero(~handed_on)), np.ones(len(cases))
+    rest, chances = rng.permutation(np.flatnonzero(~handed_on)), np.ones(doubt.size)
     if size >= rest.size:
-        return np.arange(len(cases)), chances
+        return np.arange(doubt.size), chances
     spread = np.sqrt((doubt * (1 - doubt))[rest].clip(1e-12))
     chances[rest] = _capped(EVEN_SHARE + (1 - EVEN_SHARE) * spread / spread.mean(), size)
     rest = rest[np.lexsort((doubt[rest], decisions[rest]))]

@@ -78,16 +78,16 @@ def answers_in_sheet(sheet: Sheet, cases: pa.StringArray, options: Options) -> A
     return Answers(votes, list(places), pending, sheet.notes, probabilities)
 
 
-def has_answers(path: FilePath) -> bool:
-    """Whether a file holds anything beside task, worker and value, or cannot be read to tell."""
+def has_answers(path: FilePath, written: Sequence[str] = ROUTED) -> bool:
+    """Whether a file holds anything beside the columns ``written``, or cannot be read to tell."""
     if not os.path.isfile(path):
         return False
     try:
-        sheet = read_sheet([path], ["task", "worker"], [], Hints(if_empty=ROUTED))
+        sheet = read_sheet([path], written[:2], [], Hints(if_empty=tuple(written)))
     except (ValueError, OSError):
         return True
     [page] = sheet.pages
     # A title or a second sheet is noted by the format, and is somebody's work too.
     return bool(page.grid.notes) or not all(
-        fold(name) in ROUTED or page.is_blank(place) for place, name in enumerate(page.names)
+        fold(name) in written or page.is_blank(place) for place, name in enumerate(page.names)
     )

@@ -33,6 +33,7 @@ class Options:
     ----------
     id_column : a name, or the names of several columns that make up the id
     need_labels : False for new cases, whose labels are not read
+    with_gold : True to read their labels all the same, as the model's classes
     classes : for new cases, a saved model's classes, whose order is kept
     known_experts : a saved model's experts, whose columns are read if ``experts`` is None
     categorical : the features to take as text; in new cases the rest must be numbers
@@ -61,6 +62,7 @@ class Options:
     weight: str | None = None
     gold_chance: str | None = None
     keep_together: str | None = None
+    time: str | None = None
     classes: Sequence[str] | None = None
     positive: str | None = None
     missing: OneOrMore | None = None
@@ -75,6 +77,7 @@ class Options:
     quotes: str | None = None
     known_experts: Sequence[str] | None = None
     need_labels: bool = True
+    with_gold: bool = False
     positive_known: bool = True
     minus_one: bool | None = None
     classifier_classes: Mapping[str, str] = field(default_factory=dict)
@@ -98,6 +101,10 @@ class Options:
             raise ValueError("--cut takes a rating")
         if self.truth_columns is not None and self.truth is None:
             raise ValueError("--truth-columns names the columns of --truth, which was not given")
+
+    @property
+    def reads_gold(self) -> bool:
+        return self.need_labels or self.with_gold
 
     @property
     def known(self) -> list[str]:
@@ -145,9 +152,9 @@ class Options:
     @property
     def case_columns(self) -> list[str]:
         """The names and patterns that may tell a header, in a table about cases."""
-        gold = [self.label or "label"] if self.need_labels else []
+        gold = [self.label or "label"] if self.reads_gold else []
         single = [self.id_column, self.usual.get("id"), self.text, self.weight, self.keep_together]
-        single.append(self.gold_chance)
+        single += [self.gold_chance, self.time]
         several = map(as_list, (self.group, self.features, self.classifier_column))
         return [
             "task",

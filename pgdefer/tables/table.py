@@ -28,6 +28,7 @@ from .layout.names import read_tasks
 from .layout.opening import a_row_per_vote, open_truth, open_votes
 from .layout.roles import expert_columns, find_roles
 from .layout.sheet import Sheet
+from .layout.times import read_times
 from .options import Options, Paths, as_list, as_paths
 
 
@@ -52,6 +53,7 @@ class Table:
     classifier : probabilities, of shape (cases, classes)
     weights : each case's weight
     units : a code for each case; cases with the same code must share a fold
+    times : when each case came, as numbers or dates
     columns : the file's names for "label", "group", "text", "classifier_column", "id" and so on
     reading : the keywords with which new cases are read as these were, ready for JSON
     notes : sentences that say what was set aside or merged
@@ -72,6 +74,7 @@ class Table:
     classifier: Floats | None
     weights: Floats | None
     units: Indices | None
+    times: np.ndarray | None
     columns: dict[str, str]
     reading: dict[str, Any]
     notes: list[str]
@@ -155,6 +158,7 @@ def read_table(path: Paths, **keywords: Any) -> Table:
         classifier=classifier,
         weights=weights[0] if weights else None,
         units=units[0] if units else None,
+        times=next((read_times(cases, name) for name in roles["time"]), None),
         columns={role: ", ".join(names) for role, names in used.items() if names},
         reading=_reading(options, layout, coding, ballots.cells, names, spoken_of),
         notes=notes,
@@ -201,7 +205,7 @@ def _classes_and_labels(
     numbers = () if gold is None else np.unique(gold.numbers[~np.isnan(gold.numbers)])
     rated = options.cut is not None and len(numbers) > 2
     coding, source = find_classes(None if rated else gold, ballots, options), ballots.cells.source
-    if not options.need_labels:
+    if not options.reads_gold:
         return coding, None
     labels = np.full(n_cases, -1)
     if gold is not None:

@@ -8,7 +8,6 @@ import re
 from collections.abc import Iterable, Sequence
 from datetime import date
 from importlib.metadata import version
-from importlib.resources import files
 from typing import Any
 
 import jinja2
@@ -25,7 +24,25 @@ def write_report(
     result: findings.Result, path: FilePath, argv: Sequence[str], inputs: Iterable[FilePath]
 ) -> None:
     """The result's notes must not be the readers' own: see `privacy.withheld`."""
+    shown = {
+        "result": privacy.without_small_groups(result),
+        "findings": findings,
+        "selection": selection,
+        "spend": spend,
+    }
+    write_page("page.html", path, argv, inputs, charts.all_of(result), **shown)
+
+
+def write_page(
+    template: str,
+    path: FilePath,
+    argv: Sequence[str],
+    inputs: Iterable[FilePath],
+    figures: dict[str, Figure],
+    **shown: Any,
+) -> None:
     templates = jinja2.Environment(
+        loader=jinja2.PackageLoader(__package__, "."),
         autoescape=True,
         undefined=jinja2.StrictUndefined,
         # Control characters could reorder or hide the text around a name.
@@ -33,14 +50,9 @@ def write_report(
     )
     templates.filters |= {"percent": findings.percent, "points": findings.points}
     templates.filters["count"] = lambda number: f"{number:,.0f}"
-    page = templates.from_string(
-        files(__package__).joinpath("page.html").read_text("utf-8")
-    ).render(
-        result=privacy.without_small_groups(result),
-        findings=findings,
-        selection=selection,
-        spend=spend,
-        charts={name: _as_address(figure) for name, figure in charts.all_of(result).items()},
+    page = templates.get_template(template).render(
+        **shown,
+        charts={name: _as_address(figure) for name, figure in figures.items()},
         command=privacy.command_line(argv),
         inputs=[_described(each) for each in inputs],
         version=version("pgdefer"),

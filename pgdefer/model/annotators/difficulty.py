@@ -1,15 +1,15 @@
 """A joint distribution of a case's votes, in which experts find the same cases hard.
 
 It is an item-response model. A case has a class c and a difficulty h, both hidden. Given them,
-expert j errs with probability expit(a[j, c] + b[j] h), independently of the others, and has their
-own mix of wrong answers to each class. The classifier gives the prior of (c, h).
+expert j errs with probability expit(a[j, c] + b[j] h), independently of the others, and the errors
+fall on the answers as in their confusion matrix. The classifier gives the prior of (c, h).
 
 Routing chooses by what it has seen, so the votes that it leaves out are missing at random, and
 ratios of this likelihood hold on its logs too. A rate of agreement would not: a second opinion is
 sought just when the first is in doubt.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from math import prod
 
@@ -19,40 +19,25 @@ from scipy.special import expit, logit
 
 from ...core.checks import Floats, Indices
 from ...core.softmax import softmax
+from ..responses import Responses
+from .confusion import Confusion
 
 LEVELS = np.linspace(-2.5, 2.5, 6)
 # A class's prior probability is put in a band, and each band has its own mix of difficulties.
 BAND_EDGES = expit(np.linspace(-6, 6, 13))
 _EM_STEPS, _ENOUGH_CELLS = 40, 40_000
-# What each prior is worth: precisions for a and b, cases for a band, and errors for their mix.
-_SKILL_PRECISION, _SLOPE_PRECISION, _BAND_CASES, _MIX_ERRORS = 2.0, 1.0, 10.0, 5.0
-_LEAST = 1e-4
+# What each prior is worth: a precision for a and for b, and a number of cases for a band.
+_SKILL_PRECISION, _SLOPE_PRECISION, _BAND_CASES = 2.0, 1.0, 10.0
+_LEAST, _CELLS_AT_ONCE = 1e-4, 10**6
 
 
 @dataclass(frozen=True, eq=False)
-class Ballots:
-    """Cases as this model reads them.
+class Observations:
+    """Cases' votes, their (n, C) probabilities before any vote, and the experts' records."""
 
-    Attributes
-    ----------
-    case, expert, answer : (votes,), with experts as rows of ``confusion``
-    prior : (n, C) each case's probabilities before any vote
-    confusion : (experts, C, C) the chance of each answer in each class
-    """
-
-    case: Indices
-    expert: Indices
-    answer: Indices
+    votes: Responses
     prior: Floats
-    confusion: Floats
-
-    @cached_property
-    def indicator(self) -> sparse.csr_array:
-        """(n, experts x answers)."""
-        n, n_classes = self.prior.shape
-        cells = self.case, self.expert * n_classes + self.answer
-        shape = n, len(self.confusion) * n_classes
-        return sparse.csr_array((np.ones(self.case.size), cells), shape)
+    confusion: Confusion
 
     @cached_property
     def band(self) -> Indices:
@@ -61,80 +46,96 @@ class Ballots:
     @cached_property
     def misses(self) -> Floats:
         """(experts, C): the chance of a wrong answer."""
-        return (1 - np.einsum("jcc->jc", self.confusion)).clip(_LEAST, 1 - _LEAST)
+        _, m, n_classes = self.votes.shape
+        parts = np.array_split(np.arange(m), min(m * n_classes**2 // _CELLS_AT_ONCE + 1, m))
+        right = [np.einsum("jcc->jc", self.confusion.tables(part)).copy() for part in parts]
+        return (1 - np.vstack(right)).clip(_LEAST, 1 - _LEAST)
 
-    def thinned(self, most: int) -> tuple["Ballots", int]:
+    @cached_property
+    def voters(self) -> sparse.csr_array:
+        """(n, experts)."""
+        votes = self.votes
+        return sparse.csr_array(
+            (np.ones(votes.case.size), votes.expert, votes.starts), votes.shape[:2]
+        )
+
+    @cached_property
+    def right(self) -> sparse.csr_array:
+        """(n x C, experts x C): the votes that are right if the case is of that class."""
+        votes, (n, m, n_classes) = self.votes, self.votes.shape
+        cells = tuple(each * n_classes + votes.answer for each in (votes.case, votes.expert))
+        return sparse.csr_array((np.ones(votes.case.size), cells), (n * n_classes, m * n_classes))
+
+    @cached_property
+    def log_mixes(self) -> Floats:
+        """(n, C): the log-likelihood that the wrong votes gave just these wrong answers."""
+        pairs = self.votes.pairs[0]
+        expert, answer = np.divmod(pairs, self.prior.shape[1])
+        logs = np.log(self.confusion.chances(pairs) / self.misses[expert] + 1e-12)
+        logs[np.arange(pairs.size), answer] = 0
+        return self.votes.indicator(np.ones(self.votes.case.size)) @ logs
+
+    def thinned(self, most: int) -> tuple["Observations", int]:
         """Every k-th case, so that cases times classes is at most about ``most``; and k."""
-        stride = -(-self.prior.size // most)
-        kept = self.case % stride == 0
-        votes = self.case[kept] // stride, self.expert[kept], self.answer[kept]
-        return Ballots(*votes, self.prior[::stride], self.confusion), stride
+        if (stride := -(-self.prior.size // most)) == 1:
+            return self, 1
+        rows = np.arange(0, len(self.prior), stride)
+        return replace(self, votes=self.votes.take(rows), prior=self.prior[rows]), stride
 
 
 @dataclass(frozen=True, eq=False)
 class Difficulty:
-    """The model's parameters.
+    """``skills`` (experts, C) is a, ``slopes`` is b, and ``bands`` is (bands, levels).
 
-    Attributes
-    ----------
-    skills, slopes : (experts, C) and (experts,), a and b
-    mixes : (experts, C, C) the share of each answer among the errors on each class
-    bands : (bands, levels), which times the prior of c is in proportion to that of (c, h)
+    The prior of (c, h) is in proportion to that of c, times ``bands`` at its band and h.
     """
 
     skills: Floats
     slopes: Floats
-    mixes: Floats
     bands: Floats
 
-    @property
+    @cached_property
+    def _logits(self) -> Floats:
+        return (self.skills[:, :, None] + self.slopes[:, None, None] * LEVELS).clip(-15, 15)
+
+    @cached_property
     def errors(self) -> Floats:
         """(experts, C, levels)."""
-        logits = self.skills[:, :, None] + self.slopes[:, None, None] * LEVELS
-        return expit(logits.clip(-15, 15))
+        return expit(self._logits)
 
-    def prior(self, ballots: Ballots) -> Floats:
+    def prior(self, seen: Observations) -> Floats:
         """(n, C, levels)."""
-        return normalised(ballots.prior[:, :, None] * self.bands[ballots.band])
+        return normalised(seen.prior[:, :, None] * self.bands[seen.band])
 
-    def likelihood(self, ballots: Ballots) -> Floats:
+    def likelihood(self, seen: Observations) -> Floats:
         """(n, C, levels): of each case's votes, up to a factor."""
-        errors, (n, n_classes) = self.errors[:, None], ballots.prior.shape
-        spread = self.mixes.swapaxes(1, 2)
-        right = np.eye(n_classes, dtype=bool)[:, :, None]
-        logs = np.log(np.where(right, 1 - errors, errors * spread[..., None] + 1e-12))
-        sums = ballots.indicator @ logs.reshape(-1, n_classes * LEVELS.size)
-        return softmax(sums).reshape(n, n_classes, -1)
+        n, m, n_classes = seen.votes.shape
+        logs = (seen.voters @ np.log(self.errors).reshape(m, -1)).reshape(n * n_classes, -1)
+        logs += seen.log_mixes.reshape(-1, 1) - seen.right @ self._logits.reshape(m * n_classes, -1)
+        return softmax(logs.reshape(n, -1)).reshape(n, n_classes, -1)
 
     @classmethod
-    def fit(cls, ballots: Ballots) -> "Difficulty":
-        """By EM, from the confusion matrices. Each M-step is a Newton step in a and then in b."""
-        ballots = ballots.thinned(_ENOUGH_CELLS)[0]
-        (m, n_classes), n_bands = ballots.misses.shape, BAND_EDGES.size + 1
+    def fit(cls, seen: Observations) -> "Difficulty":
+        """By EM, from the confusion matrices. Each M-step is one step of Newton's method."""
+        seen, n_bands = seen.thinned(_ENOUGH_CELLS)[0], BAND_EDGES.size + 1
         normal = np.exp(-(LEVELS**2) / 2) / np.exp(-(LEVELS**2) / 2).sum()
-        is_error = 1 - np.eye(n_classes)
-        usual_mixes = _by_class((ballots.confusion + 1e-9) * is_error)
-        found = cls(logit(ballots.misses), np.ones(m), usual_mixes, np.tile(normal, (n_bands, 1)))
-        cells = ballots.band.ravel(), np.arange(ballots.band.size)
-        in_band = sparse.csr_array((np.ones(cells[0].size), cells), (n_bands, cells[0].size))
+        found = cls(logit(seen.misses), np.ones(len(seen.misses)), np.tile(normal, (n_bands, 1)))
+        cells = seen.band.ravel(), np.arange(seen.band.size)
+        in_band = sparse.csr_array((np.ones(seen.band.size), cells), (n_bands, seen.band.size))
         for _ in range(_EM_STEPS):
-            prior = found.prior(ballots)
-            posterior = normalised(prior * found.likelihood(ballots))
-            counts = ballots.indicator.T @ posterior.reshape(len(prior), -1)
-            counts = counts.reshape(m, n_classes, n_classes, -1)
-            seen = np.einsum("jvch->jch", counts)
-            wrong = seen - np.einsum("jcch->jch", counts)
-            got, due = (in_band @ each.reshape(-1, LEVELS.size) for each in (posterior, prior))
-            extra = _BAND_CASES * normal
-            bands = found.bands * (got + extra) / (due + _BAND_CASES * found.bands)
-            mixes = _by_class(np.einsum("jvch->jcv", counts) * is_error + _MIX_ERRORS * usual_mixes)
-            found = cls(*found._newton_step(seen, wrong, ballots.misses), mixes, bands)
+            prior, shape = found.prior(seen), found.errors.shape
+            posterior = normalised(prior * found.likelihood(seen)).reshape(-1, LEVELS.size)
+            cast = (seen.voters.T @ posterior.reshape(len(prior), -1)).reshape(shape)
+            wrong = cast - (seen.right.T @ posterior).reshape(shape)
+            got = in_band @ posterior + _BAND_CASES * normal
+            due = in_band @ prior.reshape(posterior.shape) + _BAND_CASES * found.bands
+            found = cls(*found._newton_step(cast, wrong, seen.misses), found.bands * got / due)
         return found
 
-    def _newton_step(self, seen: Floats, wrong: Floats, misses: Floats) -> tuple[Floats, Floats]:
+    def _newton_step(self, cast: Floats, wrong: Floats, misses: Floats) -> tuple[Floats, Floats]:
         """Toward the counts (experts, C, levels), the confusion matrices and the crowd's slope."""
-        errors, votes = self.errors, seen.sum(axis=(1, 2))
-        excess, variance = wrong - seen * errors, seen * errors * (1 - errors)
+        errors, votes = self.errors, cast.sum(axis=(1, 2))
+        excess, variance = wrong - cast * errors, cast * errors * (1 - errors)
         usual = np.average(self.slopes, weights=np.sqrt(votes) + 1e-9).clip(0, 2)
         # Averaging over the difficulties flattens a logistic curve by about this factor.
         centre = logit(misses) * np.sqrt(1 + 0.35 * usual**2)
@@ -146,10 +147,6 @@ class Difficulty:
         turn = turn.clip(-0.5, 0.5)
         step = ((pull - coupling * turn[:, None]) / stiffness).clip(-1, 1)
         return self.skills + step, self.slopes + turn
-
-
-def _by_class(counts: Floats) -> Floats:
-    return counts / counts.sum(axis=2, keepdims=True)
 
 
 def normalised(masses: Floats) -> Floats:

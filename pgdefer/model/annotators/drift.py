@@ -13,12 +13,14 @@ import numpy as np
 from scipy.special import ndtr
 
 from ...core.checks import Floats, Indices
-from .difficulty import Ballots, Difficulty, normalised
+from .difficulty import Difficulty, Observations, normalised
 
 # A step multiplies the odds by 1.35. No model is exact, so less than that is never a change.
 TILTS = 0.3 * np.arange(-10, 11)
 _GAINS = np.expm1(TILTS)
 CLASSES, CLASSIFIER = -1, -2
+# A fit acts on a change only at this level, far below that of an alarm.
+CLEAR = 1e-3
 _MOST_PERIODS, _PERIOD_CASES, _MOST_CELLS = 48, 100, 10**6
 # The part of the chance of a false alarm that goes to the classes, and again to the classifier.
 _OTHERS_SHARE = 0.1
@@ -26,12 +28,18 @@ _OTHERS_SHARE = 0.1
 _ROUNDING = 1e-9
 
 
+def n_kinds(n_classes: int) -> int:
+    """Of an expert's change. Among many classes, each has too few votes to be tested alone."""
+    return 1 + n_classes * (n_classes <= 12)
+
+
 class Change(NamedTuple):
     """``subject`` is an expert, `CLASSES` or `CLASSIFIER`; ``start`` is the first case after it.
 
-    ``kind`` says which log-odds rose by ``tilt``. For an expert: those of an error on that class,
-    or with C on any. For the classes: those of that class. For the classifier: 0 for those of an
-    error, at any stated confidence, and 1 for those of its being less sure than its median.
+    ``kind`` says which log-odds rose by ``tilt``. For an expert: 0 for those of any error, and
+    1 + c for those of an error on class c. For the classes: those of that class. For the
+    classifier: 0 for those of an error, at any stated confidence, and 1 for those of its being
+    less sure than its median.
     """
 
     subject: int
@@ -51,7 +59,7 @@ class Baseline:
     shares : (C,) the classes' shares
     median : the classifier's median confidence
     unsure : (C,) the share of each class on which it was less sure than that
-    experts, classes, classifier : (experts, C + 1, tilts), (C, tilts) and (2, tilts)
+    experts, classes, classifier : (experts, kinds, tilts), (C, tilts) and (2, tilts)
         log-likelihoods, by the kinds of `Change`
     """
 
@@ -64,44 +72,55 @@ class Baseline:
     classifier: Floats
 
     @classmethod
-    def blank(cls, ballots: Ballots) -> "Baseline":
+    def blank(cls, seen: Observations) -> "Baseline":
         """With flat likelihoods, so that `changes` compares these cases only with each other."""
-        difficulty, ballots = Difficulty.fit(ballots), ballots.thinned(_MOST_CELLS)[0]
-        n_classes = ballots.prior.shape[1]
-        posterior = normalised(difficulty.prior(ballots) * difficulty.likelihood(ballots))
-        posterior, confidence = posterior.sum(axis=2), ballots.prior.max(axis=1)
+        difficulty, seen = Difficulty.fit(seen), seen.thinned(_MOST_CELLS)[0]
+        n_classes = seen.prior.shape[1]
+        posterior = normalised(difficulty.prior(seen) * difficulty.likelihood(seen))
+        posterior, confidence = posterior.sum(axis=2), seen.prior.max(axis=1)
         median, mass = float(np.median(confidence)), posterior.sum(axis=0) + 0.5
         return cls(
             difficulty=difficulty,
             shares=mass / mass.sum(),
             median=median,
-            unsure=(_is_unsure(ballots, median) @ posterior) / mass,
-            experts=np.zeros((len(ballots.confusion) - 1, n_classes + 1, TILTS.size)),
+            unsure=(_is_unsure(seen, median) @ posterior) / mass,
+            experts=np.zeros((len(seen.misses) - 1, n_kinds(n_classes), TILTS.size)),
             classes=np.zeros((n_classes, TILTS.size)),
             classifier=np.zeros((2, TILTS.size)),
         )
 
     @classmethod
-    def of(cls, ballots: Ballots) -> "Baseline":
-        scan = _Scan(ballots, blank := cls.blank(ballots))
+    def of(cls, seen: Observations) -> "Baseline":
+        scan = _Scan(seen, blank := cls.blank(seen))
 
-        def whole(subject: int) -> Floats:
-            curves = scan.curves(subject).sum(axis=0)
-            return (curves - curves.max(axis=1, keepdims=True)).round(2)
+        def summed(curves: Floats) -> Floats:
+            total = curves.sum(axis=0)
+            return (total - total.max(axis=1, keepdims=True)).round(2)
 
-        experts = np.reshape([whole(j) for j in range(len(blank.experts))], blank.experts.shape)
-        return replace(blank, experts=experts, classes=whole(CLASSES), classifier=whole(CLASSIFIER))
+        def either(subject: int) -> Floats:
+            """A later period is no news if it is like all these cases, or like their last run."""
+            curves, change = scan.curves(subject), scan.test(subject)
+            last = scan.period[change.start // scan.stride] if change.p_value < CLEAR else 0
+            return np.maximum(summed(curves), summed(curves[last:]))
 
-    def changes(self, ballots: Ballots, level: float) -> list[Change]:
+        experts = [summed(scan.curves(j)) for j in range(len(blank.experts))]
+        return replace(
+            blank,
+            experts=np.reshape(experts, blank.experts.shape),
+            classes=either(CLASSES),
+            classifier=either(CLASSIFIER),
+        )
+
+    def changes(self, seen: Observations, level: float) -> list[Change]:
         """In cases that are in the order of time. ``level`` is the chance of any false alarm.
 
         One who has changed makes the rest look worse. So the clearest change is allowed for first,
         and the next is tested again.
         """
-        scan, active = _Scan(ballots, self), np.unique(ballots.expert)
+        scan, active = _Scan(seen, self), np.unique(seen.votes.expert)
         active = active[active < len(self.experts)].tolist()
         levels = dict.fromkeys(active, (1 - 2 * _OTHERS_SHARE) * level / max(len(active), 1))
-        if np.ptp(ballots.prior, axis=0).max() > _ROUNDING or self.unsure.any():
+        if np.ptp(seen.prior, axis=0).max() > _ROUNDING or self.unsure.any():
             levels[CLASSIFIER] = _OTHERS_SHARE * level
         suspects = [each for each in map(scan.test, levels) if each.p_value < levels[each.subject]]
         found = []
@@ -116,17 +135,17 @@ class Baseline:
 class _Scan:
     """Cases cut into periods, at the start of any of which something may have changed."""
 
-    def __init__(self, ballots: Ballots, baseline: Baseline) -> None:
-        ballots, self.stride = ballots.thinned(_MOST_CELLS)
-        self.ballots, self.baseline = ballots, baseline
-        n, difficulty = len(ballots.prior), baseline.difficulty
+    def __init__(self, seen: Observations, baseline: Baseline) -> None:
+        seen, self.stride = seen.thinned(_MOST_CELLS)
+        self.seen, self.baseline = seen, baseline
+        n, difficulty = len(seen.prior), baseline.difficulty
         self.n_periods = min(max(n // _PERIOD_CASES, 1), _MOST_PERIODS)
         self.period = np.arange(n) * self.n_periods // n
-        self.errors, prior = difficulty.errors, difficulty.prior(ballots)
-        self.unasked, self.joint = prior.sum(axis=2), prior * difficulty.likelihood(ballots)
-        order = np.argsort(ballots.expert, kind="stable")
+        self.errors, prior = difficulty.errors, difficulty.prior(seen)
+        self.unasked, self.joint = prior.sum(axis=2), prior * difficulty.likelihood(seen)
+        order = np.argsort(seen.votes.expert, kind="stable")
         self.votes_of = np.split(
-            order, np.cumsum(np.bincount(ballots.expert, None, len(self.errors)))
+            order, np.cumsum(np.bincount(seen.votes.expert, None, len(self.errors)))
         )
         self._find_shift()
 
@@ -155,8 +174,8 @@ class _Scan:
             posterior, unasked = (
                 normalised(p * self.shift) for p in (self.posterior, self.unasked)
             )
-            said = np.arange(len(posterior)), self.ballots.prior.argmax(axis=1)
-            events = [1 - posterior[said], _is_unsure(self.ballots, self.baseline.median)]
+            said = np.arange(len(posterior)), self.seen.prior.argmax(axis=1)
+            events = [1 - posterior[said], _is_unsure(self.seen, self.baseline.median)]
             return self._events(events, [1 - unasked[said], posterior @ self.baseline.unsure])
         cases, wrong = self._votes(subject)
         posterior = normalised(self.joint[cases] * self.shift[cases, :, None]).swapaxes(0, 1)
@@ -164,7 +183,8 @@ class _Scan:
         terms = posterior @ (1 / (1 + self.errors[subject][:, :, None] * _GAINS))
         terms *= 1 + wrong.T[:, :, None] * _GAINS
         terms -= posterior.sum(axis=2, keepdims=True)
-        terms = np.concatenate([terms, terms.sum(axis=0, keepdims=True)])
+        by_class = terms[: self.baseline.experts.shape[1] - 1]
+        terms = np.concatenate([terms.sum(axis=0, keepdims=True), by_class])
         return self._by_period(np.log(1 + terms).swapaxes(0, 1), cases)
 
     def _events(self, events: Floats | list[Floats], rates: Floats | list[Floats]) -> Floats:
@@ -178,7 +198,7 @@ class _Scan:
     def _votes(self, expert: int) -> tuple[Indices, np.ndarray]:
         """The expert's cases, and (votes, C) whether the vote is wrong if that is the class."""
         own, classes = self.votes_of[expert], np.arange(self.unasked.shape[1])
-        return self.ballots.case[own], self.ballots.answer[own, None] != classes
+        return self.seen.votes.case[own], self.seen.votes.answer[own, None] != classes
 
     def test(self, subject: int) -> Change:
         """The likeliest change, with Bonferroni's correction for the kinds and the starts."""
@@ -193,11 +213,8 @@ class _Scan:
         deviance = _deviance(before, after) / np.maximum(dispersion, 1)
         # The whole of the cases, and an expert's errors of any class, each get half of the level.
         starts = np.append(1.0, np.full(self.n_periods - 1, 1 / max(self.n_periods - 1, 1)))
-        kinds = (
-            np.ones(len(old))
-            if subject in others
-            else np.append(np.ones(len(old) - 1), len(old) - 1)
-        )
+        kinds = np.ones(len(old))
+        kinds[0] = 1 if subject in others else max(len(old) - 1, 1)
         shares = np.outer(starts / starts.sum(), kinds / kinds.sum())
         place = np.unravel_index(np.argmax(deviance / 2 + np.log(shares)), shares.shape)
         return Change(
@@ -213,7 +230,7 @@ class _Scan:
         start = change.start // self.stride
         if change.subject != CLASSIFIER:
             cases, wrong = self._votes(change.subject)
-            gains = gain * ((change.kind == n_classes) | (change.kind == np.arange(n_classes)))
+            gains = gain * ((change.kind == 0) | (change.kind == 1 + np.arange(n_classes)))
             ratio = (1 + gains * wrong)[:, :, None] / (
                 1 + gains[:, None] * self.errors[change.subject]
             )
@@ -221,7 +238,7 @@ class _Scan:
             self.joint[cases[late]] *= ratio[late]
         elif change.kind == 0:
             cases = np.arange(start, self.period.size)
-            self.joint[cases, self.ballots.prior[cases].argmax(axis=1)] /= 1 + gain
+            self.joint[cases, self.seen.prior[cases].argmax(axis=1)] /= 1 + gain
         self._find_shift()
 
 
@@ -233,5 +250,5 @@ def _deviance(first: Floats, second: Floats) -> Floats:
     return 2 * (first.max(axis=-1) + second.max(axis=-1) - (first + near).max(axis=-1)).clip(0)
 
 
-def _is_unsure(ballots: Ballots, median: float) -> Floats:
-    return 1.0 * (ballots.prior.max(axis=1) < median - _ROUNDING)
+def _is_unsure(seen: Observations, median: float) -> Floats:
+    return 1.0 * (seen.prior.max(axis=1) < median - _ROUNDING)

@@ -14,6 +14,7 @@ from ...joint.linear import Linear
 from ..annotators.calibration import Calibration
 from ..annotators.confusion import MAX_CELLS, Confusion
 from ..annotators.dependence import NO_BLOCK, Dependence
+from ..annotators.drift import n_kinds
 from ..annotators.missingness import NOT_A_FLAGGER
 from ..learners.featurizer import HASH_BITS, Embedding, Featurizer, Numeric
 from ..learners.group_proxy import GroupProxy
@@ -155,7 +156,13 @@ def from_content(content: Content) -> Model:
     """Checks every shape and range, since a file may come from anywhere."""
     n_classes, m = checks.as_n_classes(len(content["classes"])), len(content["experts"]) + 1
     checks.check_limit(m * n_classes**2, MAX_CELLS, "cells in the confusion matrices")
-    sizes = {"m": m, "m*C": m * n_classes, "one": 1, "m-1": m - 1, "C+1": n_classes + 1} | SIZES
+    sizes = {
+        "m": m,
+        "m*C": m * n_classes,
+        "one": 1,
+        "m-1": m - 1,
+        "kinds": n_kinds(n_classes),
+    } | SIZES
     model: Model = _MODEL.read(content, "model", sizes)
     _check(model, sizes)
     scorer, rule = model.scorer, content["rule"]

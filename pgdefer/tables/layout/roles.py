@@ -41,7 +41,7 @@ class Roles:
 def _gold_chance(sheets: list[Sheet], options: Options) -> str | None:
     """The column that is named, or else one of the usual name. A word is no column."""
     name = options.gold_chance or "gold_chance"
-    is_column = options.need_labels and any(sheet.find(name) for sheet in sheets)
+    is_column = options.reads_gold and any(sheet.find(name) for sheet in sheets)
     return name if is_column or options.gold_chance not in (None, *WORDS) else None
 
 
@@ -55,6 +55,7 @@ def find_roles(ballots: Sheet, layout: Layout, truth: Sheet | None, options: Opt
         "weight": options.weight,
         "gold_chance": _gold_chance(sheets, options),
         "keep_together": options.keep_together,
+        "time": options.time,
         "features": options.features,
     }
     for role, wanted in asked.items():
@@ -116,7 +117,7 @@ def expert_columns(sheet: Sheet, layout: Layout, roles: Roles, options: Options)
 
 
 def _label(ballots: Sheet, layout: Layout, truth: Sheet | None, options: Options) -> list[str]:
-    if not options.need_labels:
+    if not options.reads_gold:
         return []
     fix = "check the header, or the name given to --label"
     if truth is not None:

@@ -80,7 +80,11 @@ def solve_and_confirm(seed, tol, n_classes=2):
     result, formulas = solve_quietly(pgdefer.Problem(**arguments), tol=tol), Formulas(**arguments)
     assert ((formulas.lower <= result.x) & (result.x <= formulas.upper)).all(), seed
     assert np.isclose(result.objective, formulas.value(result.x), rtol=1e-11, atol=1e-12), seed
-    assert np.isclose(result.gap, formulas.gap(result.x), rtol=1e-6, atol=1e-10), seed
+    if not np.isclose(result.gap, formulas.gap(result.x), rtol=1e-6, atol=1e-10):
+        # The curvature has tightened it. A point with a smaller tangent's gap bounds the optimum.
+        best = solve_quietly(pgdefer.Problem(**arguments), tol=1e-13, start=result).x
+        excess = result.objective - formulas.value(best) + formulas.gap(best)
+        assert excess - 1e-11 <= result.gap < formulas.gap(result.x), seed
     assert result.converged == (result.gap <= tol), seed
     return result
 

@@ -9,9 +9,9 @@ import numpy as np
 from ..kernels import logistic, softmax, softmax_gram
 from ..kernels.listed import Listed
 from ..kernels.logistic_gram import gram_by_column, gram_by_row
-from ..kernels.machine import LANES
+from ..kernels.machine import LANES, WIDE
 from ..kernels.packed import TILE, Packed
-from ..kernels.passes import GRADIENT, GRAM, SCORE
+from ..kernels.passes import CURVATURE, GRADIENT, GRAM, SCORE, importance_sample
 from ..kernels.threads import MAX_THREADS, run_together
 from ..kernels.vectors import Vectors
 from .checks import Flags, Floats, Indices
@@ -47,6 +47,7 @@ class Design(ABC):
         self.n_cases, self.n_classes = len(members.votes), coding.n_classes
         self.per_case_shape = (self.n_cases, self.n_classes)[: 1 + (self.n_classes > 2)]
         regions = members.membership
+        self.density = (members.votes.n_votes / self.n_cases + members.n_others) / max(m, 1)
         self._bands = -(-k // LANES)
         self._visits_per_case = regions.n_visits / self.n_cases
         # A visit moves a vector of regions where a case alone moves one number.
@@ -67,6 +68,7 @@ class Design(ABC):
         self._work, self._table_size = on_votes + on_cases, table_size
         self._n_chunks = self._chunks(self._work)
         self.pass_cost = self._work + 2 * table_size + _LOOKUPS_PER_CALL
+        self.case_cost = self._work / self.n_cases
         self.vote_share = on_votes / self.pass_cost
 
     def _chunks(self, work: float) -> int:
@@ -91,7 +93,7 @@ class Design(ABC):
         """The matrix of the mode ``GRAM``, which is at least every Hessian."""
 
     @abstractmethod
-    def _gram_work(self, n_chosen: int) -> float:
+    def gram_work(self, n_chosen: int) -> float:
         """The look-ups that `gram` takes per case."""
 
     def sweep(
@@ -119,6 +121,21 @@ class Design(ABC):
         self.sweep(NOTHING, x, fixed_intercept, SCORE, 1, scores.reshape(1, -1))
         return scores
 
+    def sample(
+        self, q: Floats, x: Floats, fixed_intercept: float, n_cases: int, stride: int
+    ) -> tuple[Floats, tuple[Indices, Floats, Floats]]:
+        """Each case's curvature, or 0 if the stride skips it, and an `importance_sample`."""
+        curvatures = np.zeros(self.n_cases)
+        self.sweep(q, x, fixed_intercept, CURVATURE, stride, curvatures[None])
+        return curvatures, importance_sample(curvatures, q, n_cases, stride)
+
+    def largest_move(self, step: Floats, cases: Indices, stride: int) -> float:
+        """The most that a step changes any class's lead, in some cases that the stride reads."""
+        scores, offset = np.empty(self.per_case_shape), self._members.offset
+        self.sweep(NOTHING, step, 0.0, SCORE, stride, scores.reshape(1, -1))
+        moves = scores[cases] if offset is None else scores[cases] - offset[cases]
+        return float((np.abs(moves) if moves.ndim == 1 else np.ptp(moves, axis=1)).max(initial=0))
+
     def largest_curvature(self, q: Floats, size: int) -> float:
         """lambda_max(sum_i q_i A_i' (I - 11' / C) A_i) / 2 in ``size`` parameters, rounded up."""
         if size < 32 or (size <= _EXACT_UP_TO and self.gram_cost(q.size, size) < _LANCZOS_PASSES):
@@ -140,7 +157,7 @@ class Design(ABC):
 
     def gram_cost(self, n_cases: int, n_chosen: int) -> float:
         """About how many passes `gram` costs."""
-        work = n_cases * self._gram_work(n_chosen) + 8 * n_chosen**2
+        work = n_cases * self.gram_work(n_chosen) + 8 * n_chosen**2
         return (work + _LOOKUPS_PER_CALL) / self.pass_cost
 
 
@@ -185,7 +202,7 @@ class _TwoClasses(Design):
         if isinstance(store, Dense):
             n_codes = store.radix**store.digits
             packed = Packed(store.codes, store.radix, store.digits, n_codes, store.hard_experts)
-            table_size, lookups = len(store.codes) * TILE * n_codes, store.codes.size
+            table_size, lookups = len(store.codes) * TILE * max(n_codes, WIDE), store.codes.size
             self._entries_per_case = store.n_experts + members.n_others + 0.0
             if store.soft_experts.size:
                 soft = [*coding.of_votes(store.soft_experts[:, None], store.soft), *soft]
@@ -200,7 +217,7 @@ class _TwoClasses(Design):
         table_size *= 1 if gate is None else self._bands * LANES
         columns = np.array(soft) if soft else _NO_ROWS
         offset = NOTHING if members.offset is None else members.offset
-        cases = logistic.Cases(columns, soft_members, units, offset, n, k, table_size, self.scale)
+        cases = logistic.LogOdds(columns, soft_members, units, offset, n, k, table_size, self.scale)
         self._arrays = cases, packed, listed, gate
         on_cases = self._spread * columns.size / 2 + _LOOKUPS_PER_CASE * n
         self._plan(self._spread * lookups, on_cases, table_size)
@@ -218,7 +235,7 @@ class _TwoClasses(Design):
     def _bounding_gram(self, q: Floats, size: int) -> Floats:
         return self.gram(NOTHING, np.arange(q.size), q, q / 4, np.arange(size))
 
-    def _gram_work(self, n_chosen: int) -> float:
+    def gram_work(self, n_chosen: int) -> float:
         return min(self._gram_works(n_chosen))
 
     def _gram_works(self, n_chosen: int) -> tuple[float, float]:
@@ -293,7 +310,7 @@ class _ManyClasses(Design):
         # Equal probabilities, which an empty x stands for, give the Hessian (I - 11' / C) / C.
         return self.gram(NOTHING, np.arange(q.size), q * self.n_classes / 2, q, np.arange(size))
 
-    def _gram_work(self, n_chosen: int) -> float:
+    def gram_work(self, n_chosen: int) -> float:
         n_classes, members = self.n_classes, self._members_per_case
         share = self._regions_per_case * min(max(n_chosen - n_classes + 1, 0) / self.n_weights, 1)
         filled, vectors = share * members, share * self._vectors_per_case

@@ -20,6 +20,7 @@ class Point(NamedTuple):
     diagonal: Floats  # empty if it is not known
     gap: float  # infinite if the function is not convex
     shortfall: float  # what solvers drive to zero: the gap, or else the stationarity
+    excess: float = np.inf  # about f - f*, while `Objective.tightened` may still lower the gap
 
 
 def rounding(value: float) -> float:
@@ -59,6 +60,14 @@ class Objective(ABC):
     def stiff_directions(self, x: Floats) -> Floats:
         """Rows v for terms v v' of the Hessian that its diagonal and samples leave out."""
         return np.empty((0, x.size))
+
+    def tightened(self, point: Point, tol: float = np.inf) -> Point:
+        """The point with its final gap. The work is skipped if that would be over ``tol``."""
+        return point
+
+    def expected_gap(self, point: Point) -> float:
+        """About what `tightened` would give, at little cost."""
+        return point.shortfall
 
     def rough(self) -> "Objective | None":
         """A much cheaper estimate of the function from some of the cases, if there are plenty."""
@@ -133,7 +142,7 @@ class Objective(ABC):
         x = self._parameters(x)
         if fault := self.violation(x):
             raise ValueError(f"only a feasible point has a certificate, but x {fault}")
-        return self.at(x).gap
+        return self.tightened(self.at(x)).gap
 
     def stationarity(self, x: Any) -> float:
         """|x - project(x - gradient)|, which is 0 at a stationary point."""

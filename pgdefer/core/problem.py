@@ -7,8 +7,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..kernels.passes import CURVATURE, GRADIENT, LOSS, experts_in_play, finish, importance_sample
-from . import checks
+from ..kernels.passes import GRADIENT, LOSS, experts_in_play, finish
+from . import checks, duality
 from .checks import MAX_MAGNITUDE, Floats, Indices, read_only
 from .coding import CODINGS, Coding
 from .constraints import Box, FeasibleSet, constraint_of
@@ -351,7 +351,7 @@ class Problem(Objective):
         design, stride, (lower, upper, _) = self._design, self._stride, self.box
         sums = design.sweep(self._q, x, self._b, GRADIENT, stride, *outputs)
         gradient, diagonal = np.empty(x.size), np.empty(x.size)
-        value, gap = finish(
+        value, gap, excess = finish(
             sums,
             design.n_weights,
             self._scale,
@@ -364,8 +364,22 @@ class Problem(Objective):
             diagonal,
         )
         if self.constraint is not None:
-            return self._point(x, value, gradient, diagonal)
-        return Point(x, value, gradient, diagonal, gap, gap)
+            gap = self.constraint.gap(x, gradient, self.box)
+        return Point(x, value, gradient, diagonal, gap, gap, excess)
+
+    def expected_gap(self, point: Point) -> float:
+        if self.constraint is not None:
+            return point.gap
+        return min(duality.plan(self._design, self.box, point).expected, point.gap)
+
+    def tightened(self, point: Point, tol: float = np.inf) -> Point:
+        wanted = min(tol, point.gap, duality.MOST)
+        if self.constraint is not None or wanted < max(point.excess, duality.LEAST):
+            return point
+        if (plan := duality.plan(self._design, self.box, point)).expected > wanted:
+            return point
+        gap = min(duality.gap(self._design, self._q, self._b, self.box, point, plan), point.gap)
+        return Point(*point[:4], gap, gap)
 
     def derivatives(self, x: Floats) -> Derivatives:
         """`at`, with the derivatives that a classifier or a gate learns from."""
@@ -374,9 +388,6 @@ class Problem(Objective):
         by_visit = np.empty(0 if gate is None else gate.shares.size)
         point = self.at(x, per_case.reshape(2, -1), by_visit)
         return Derivatives(point, per_case[0], per_case[1], by_visit)
-
-    def _sweep(self, x: Floats, mode: int, stride: int, *outputs: Floats) -> Floats:
-        return self._design.sweep(self._q, x, self._b, mode, stride, *outputs)
 
     def scores(self, x: Any) -> Floats:
         """Each case's scores (n, C), or with two classes (n,) the log-odds of label 1."""
@@ -400,7 +411,7 @@ class Problem(Objective):
     def losses(self, x: Any) -> Floats:
         """Each case's log-loss."""
         losses = np.empty((1, self.n_cases))
-        self._sweep(self._parameters(x), LOSS, 1, losses)
+        self._design.sweep(self._q, self._parameters(x), self._b, LOSS, 1, losses)
         return losses[0]
 
     def gradients_by_part(
@@ -433,11 +444,8 @@ class Problem(Objective):
         return self.sampled_hessian(self._parameters(x), np.arange(self.n_parameters), self.n_cases)
 
     def sampled_hessian(self, x: Floats, chosen: Indices, n_cases: int) -> Floats:
-        stride = self._hessian_stride(n_cases)
-        per_case = np.zeros((1, self.n_cases))
-        self._sweep(x, CURVATURE, stride, per_case)
-        cases, q, curvatures = importance_sample(per_case[0], self._q, n_cases, stride)
-        hessian = self._design.gram(x, cases, q, curvatures, chosen)
+        _, sample = self._design.sample(self._q, x, self._b, n_cases, self._hessian_stride(n_cases))
+        hessian = self._design.gram(x, *sample, chosen)
         hessian.flat[:: chosen.size + 1] += self.box.convexity[chosen]
         return hessian
 

@@ -34,7 +34,7 @@ from .regions import Gate, lanes_of, lay_out, read_out
 _BLOCK = 4 * WINDOW
 
 
-class Cases(NamedTuple):
+class LogOdds(NamedTuple):
     """The design, besides its hard votes and its gate."""
 
     soft: np.ndarray  # (soft members, n) coded votes u
@@ -82,7 +82,7 @@ def _add_totals(weights: np.ndarray, values: np.ndarray, sums: np.ndarray) -> No
 
 
 @inner(VECTORISED)
-def _gather_soft(cases: Cases, weights: np.ndarray, start: int, scores: np.ndarray) -> None:
+def _gather_soft(cases: LogOdds, weights: np.ndarray, start: int, scores: np.ndarray) -> None:
     for column in range(cases.soft_members.size):
         soft, weight = cases.soft[column, start:], weights[cases.soft_members[column]]
         for i in range(scores.size):
@@ -91,7 +91,7 @@ def _gather_soft(cases: Cases, weights: np.ndarray, start: int, scores: np.ndarr
 
 @inner(VECTORISED)
 def _scatter_soft(
-    cases: Cases, start: int, residuals: np.ndarray, curvatures: np.ndarray, own: np.ndarray
+    cases: LogOdds, start: int, residuals: np.ndarray, curvatures: np.ndarray, own: np.ndarray
 ) -> None:
     for column in range(cases.soft_members.size):
         soft, slope, bend = cases.soft[column, start:], 0.0, 0.0
@@ -102,7 +102,12 @@ def _scatter_soft(
 
 @inner({"contract"})
 def _blend(
-    cases: Cases, gate: Gate, weights: np.ndarray, start: int, parts: np.ndarray, scores: np.ndarray
+    cases: LogOdds,
+    gate: Gate,
+    weights: np.ndarray,
+    start: int,
+    parts: np.ndarray,
+    scores: np.ndarray,
 ) -> None:
     """Add the soft votes to the visits' partial scores, and those by their shares to the scores."""
     first, lanes, m = gate.starts[start], uint64(LANES), uint64(cases.units.shape[0])
@@ -119,7 +124,7 @@ def _blend(
 
 @inner({"contract"})
 def _unblend(
-    cases: Cases,
+    cases: LogOdds,
     gate: Gate,
     start: int,
     values: np.ndarray,
@@ -147,7 +152,7 @@ def _unblend(
 
 @compiled()
 def sweep(
-    cases: Cases,
+    cases: LogOdds,
     packed: Packed | None,
     listed: Listed | None,
     gate: Gate | None,
@@ -249,7 +254,11 @@ def sweep(
                     by_entry.scatter_visits(listed, gate, m, start, stop, parts, bends, tally)
         if mode >= GRADIENT:
             if packed is not None:
-                by_code.fold(packed, gate, tally, units, own)
+                if gate is None and packed.radix == 2:
+                    slope, bend = sums[chunk, 0, -2], sums[chunk, 1, -2]
+                    by_code.fold_bits(packed, tally, units, slope, bend, own)
+                else:
+                    by_code.fold(packed, gate, tally, units, own)
             if listed is not None:
                 by_entry.fold(gate, tally, units, own)
             read_out(gate, own, k, m, sums[chunk])

@@ -8,7 +8,7 @@ import numpy as np
 
 from .compiler import compiled
 from .listed import Listed
-from .logistic import Cases
+from .logistic import LogOdds
 from .machine import LANES, WIDE, inner, load_wide, plus, spread_wide, times, total, uint64
 from .packed import TILE, Packed
 from .passes import slots_of, symmetrise
@@ -48,7 +48,7 @@ def _add_products(columns: np.ndarray, size: int, gram: np.ndarray) -> None:
 
 @compiled()
 def gram_by_column(
-    design: Cases,
+    design: LogOdds,
     packed: Packed,
     gate: Gate | None,
     kinds: np.ndarray,
@@ -105,7 +105,7 @@ def gram_by_column(
 
 @inner()
 def _coded_votes(
-    design: Cases,
+    design: LogOdds,
     packed: Packed | None,
     listed: Listed | None,
     kinds: np.ndarray,
@@ -137,7 +137,7 @@ def _coded_votes(
 
 @compiled({"contract"})
 def gram_by_row(
-    design: Cases,
+    design: LogOdds,
     packed: Packed | None,
     listed: Listed | None,
     gate: Gate | None,

@@ -2,17 +2,36 @@
 
 A hard vote is never multiplied by its weight. Each byte indexes a small table of partial scores. On
 the way back, each case adds its residual and curvature to a tally under the same index, and the
-tallies are folded into sums per member.
+tallies are folded into sums per member. With one region and no abstentions a byte is eight bits,
+and the way back is quicker as a product with them, which stays in registers.
 """
 
 from typing import NamedTuple
 
 import numpy as np
 
-from .machine import LANES, add_lanes, add_pair, inner, load, plus, spread, store, times, uint64
+from .machine import (
+    LANES,
+    WIDE,
+    add_lanes,
+    add_pair,
+    inner,
+    load,
+    load_wide,
+    plus,
+    spread,
+    spread_wide,
+    store,
+    times,
+    uint64,
+)
 from .regions import Gate, lanes_of
 
 TILE = 4
+
+_room = np.empty(257 * WIDE)
+BITS = _room[-_room.ctypes.data % 64 // 8 :][: 256 * WIDE]  # each byte's, on one cache line
+BITS[:] = (np.arange(256)[:, None] >> np.arange(WIDE) & 1).ravel()
 
 
 class Packed(NamedTuple):
@@ -21,6 +40,7 @@ class Packed(NamedTuple):
     digits: int
     n_codes: int  # radix ** digits
     members: np.ndarray  # the member of each digit, in order
+    bits: np.ndarray = BITS
 
 
 @inner()
@@ -91,6 +111,40 @@ def fold(
                         own[at + lanes + lane] += u * u * sums[lanes + lane]
 
 
+@inner({"contract"})
+def _scatter_bits(
+    codes: np.ndarray, bits: np.ndarray, slopes: np.ndarray, bends: np.ndarray, tally: np.ndarray
+) -> None:
+    """For each byte of a tile, add up the derivatives of the cases in which each bit is 1."""
+    wide = uint64(WIDE)
+    s0 = b0 = s1 = b1 = s2 = b2 = s3 = b3 = spread_wide(0.0)
+    for i in range(uint64(slopes.size)):
+        slope, bend = spread_wide(slopes[i]), spread_wide(bends[i])
+        u0, u1 = load_wide(bits, wide * codes[i, 0]), load_wide(bits, wide * codes[i, 1])
+        u2, u3 = load_wide(bits, wide * codes[i, 2]), load_wide(bits, wide * codes[i, 3])
+        s0, b0 = plus(s0, times(slope, u0)), plus(b0, times(bend, u0))
+        s1, b1 = plus(s1, times(slope, u1)), plus(b1, times(bend, u1))
+        s2, b2 = plus(s2, times(slope, u2)), plus(b2, times(bend, u2))
+        s3, b3 = plus(s3, times(slope, u3)), plus(b3, times(bend, u3))
+    sums = s0, b0, s1, b1, s2, b2, s3, b3
+    for row in range(2 * TILE):
+        store(tally, row * WIDE, plus(load_wide(tally, row * WIDE), sums[row]))
+
+
+@inner()
+def fold_bits(
+    packed: Packed, tally: np.ndarray, units: np.ndarray, slope: float, bend: float, own: np.ndarray
+) -> None:
+    """`fold` for the sums by bit, given the sums over all the cases."""
+    for byte in range(packed.codes.shape[0] * TILE):
+        members, sums = packed.members[byte * packed.digits :], tally[2 * WIDE * byte :]
+        for digit in range(min(packed.digits, members.size)):
+            no, yes = units[members[digit], 0], units[members[digit], 1]
+            first = no * (slope - sums[digit]) + yes * sums[digit]
+            second = no * no * max(bend - sums[WIDE + digit], 0.0) + yes * yes * sums[WIDE + digit]
+            add_pair(own, members[digit], first, second)
+
+
 @inner()
 def gather(packed: Packed, table: np.ndarray, start: int, scores: np.ndarray) -> None:
     """Add the votes of the cases from ``start`` to their scores."""
@@ -112,6 +166,11 @@ def scatter(
     size = uint64(packed.n_codes)
     for tile in range(packed.codes.shape[0]):
         codes, cell = packed.codes[tile, start:], tally[2 * tile * TILE * packed.n_codes :]
+        if packed.radix == 2:
+            _scatter_bits(
+                codes, packed.bits, residuals, curvatures, tally[2 * tile * TILE * WIDE :]
+            )
+            continue
         for i in range(uint64(residuals.size)):
             residual, curvature = residuals[i], curvatures[i]
             for byte in range(uint64(TILE)):

@@ -7,7 +7,7 @@ and an invalid one. Answers too large for a byte share the last kind below ``abs
 import numpy as np
 
 from .compiler import compiled
-from .machine import uint64, word_at
+from .machine import inner, uint64, word_at
 from .packed import TILE
 from .passes import WINDOW
 
@@ -26,7 +26,8 @@ def classify(cells: np.ndarray, pitch: int, n_classes: int, absent: int, kinds: 
     flat = kinds.reshape(-1)
     for i in range(height):
         row, target = cells[i * pitch :], flat[i * width :]
-        for j in range(uint64(width)):
+        # Whole vectors are quicker than a ragged end, which the next row then overwrites.
+        for j in range(uint64(min(width + -width % 32, row.size, target.size))):
             vote = row[j]
             kind = (vote if vote < top else top) if vote == np.floor(vote) else between
             kind = kind if (vote >= 0) & (vote <= last) else none + INVALID
@@ -57,20 +58,38 @@ def pack(kinds: np.ndarray, radix: int, digits: int, first: int, codes: np.ndarr
     for place in range(digits):
         place_values += power << uint64(56 - 8 * place)
         power *= uint64(radix)
-    rows_at_once = max(_NEAREST_CACHE // max(width, 1), 16)
+    rows_at_once, masks = max(_NEAREST_CACHE // max(width, 1), 16), np.empty(TILE, np.uint64)
+    last = np.zeros(8 * TILE + 8, np.uint8)  # for reads that would pass the end of the cells
     for top in range(0, height, rows_at_once):
-        for byte in range(codes.shape[0] * TILE):
-            count = min(max(width - byte * digits, 0), digits)
-            mask = ~uint64(0) >> uint64(64 - 8 * count) if count else uint64(0)
-            column, within = codes[byte // TILE, first:], uint64(byte % TILE)
-            for i in range(uint64(top), uint64(min(top + rows_at_once, height))):
-                at, word = i * uint64(width) + uint64(byte * digits), uint64(0)
-                if at + uint64(8) <= uint64(cells.size):
-                    word = word_at(cells, at) & mask
-                else:
-                    for place in range(uint64(count)):
-                        word |= uint64(cells[at + place]) << uint64(8) * place
-                column[i, within] = word * place_values >> uint64(56)
+        for tile in range(codes.shape[0]):
+            for byte in range(TILE):
+                count = min(max(width - (tile * TILE + byte) * digits, 0), digits)
+                masks[byte] = ~uint64(0) >> uint64(64 - 8 * count) if count else uint64(0)
+            target, end = codes[tile, first:], min(top + rows_at_once, height)
+            roomy = min(max((cells.size - last.size - tile * TILE * digits) // width, top), end)
+            for i in range(uint64(top), uint64(roomy)):
+                at = i * uint64(width) + uint64(tile * TILE * digits)
+                _pack_tile(cells, at, digits, masks, place_values, target, i)
+            for i in range(uint64(roomy), uint64(end)):
+                rest = cells[np.int64(i) * width + tile * TILE * digits :]
+                for j in range(min(rest.size, last.size)):
+                    last[j] = rest[j]
+                _pack_tile(last, uint64(0), digits, masks, place_values, target, i)
+
+
+@inner()
+def _pack_tile(
+    cells: np.ndarray,
+    at: int,
+    digits: int,
+    masks: np.ndarray,
+    place_values: int,
+    target: np.ndarray,
+    row: int,
+) -> None:
+    for byte in range(uint64(TILE)):
+        word = word_at(cells, at + byte * uint64(digits)) & masks[byte]
+        target[row, byte] = word * place_values >> uint64(56)
 
 
 @compiled()
@@ -87,24 +106,29 @@ def regroup(
     ``kinds[digit, code]`` unpacks a vote, and ``target`` is (tiles, n) zeros, a tile to a word.
     An old byte's whole part in a new tile is one look-up.
     """
-    table, old_digits, slot = np.empty(kinds.shape[1], np.uint32), kinds.shape[0], 0
+    table, old_digits, slot = np.empty((TILE, 256), np.uint32), kinds.shape[0], 0
     while slot < places.size:
-        byte, tile = places[slot] // old_digits, slot // (digits * TILE)
-        for code in range(table.size):
-            table[code] = 0
+        old, new = places[slot] // (old_digits * TILE), slot // (digits * TILE)
+        for byte in range(TILE):
+            for code in range(256):
+                table[byte, code] = 0
         while (
-            slot < min(places.size, (tile + 1) * digits * TILE)
-            and places[slot] // old_digits == byte
+            slot < min(places.size, (new + 1) * digits * TILE)
+            and places[slot] // (old_digits * TILE) == old
         ):
             value, kind = 1 << 8 * (slot // digits % TILE), kinds[places[slot] % old_digits]
             for _ in range(slot % digits):
                 value *= radix
-            for code in range(table.size):
-                table[code] += kind[code] * value
+            row = table[places[slot] // old_digits % TILE]
+            for code in range(kind.size):
+                row[code] += kind[code] * value
             slot += 1
-        source, within, words = codes[byte // TILE], uint64(byte % TILE), target[tile]
+        source, words = codes[old], target[new]
         for i in range(uint64(words.size)):
-            words[i] += table[source[i, within]]
+            word = words[i]
+            for byte in range(uint64(TILE)):
+                word += table[byte, source[i, byte]]
+            words[i] = word
 
 
 @compiled()

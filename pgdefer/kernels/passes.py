@@ -96,8 +96,11 @@ def finish(
     upper: np.ndarray,
     gradient: np.ndarray,
     diagonal: np.ndarray,
-) -> tuple[float, float]:
-    """f and the gap, from the chunks in a fixed order and the rows price, ridge and prior."""
+) -> tuple[float, float, float]:
+    """f, the gap and an estimate of f - f*, from the chunks in a fixed order.
+
+    ``penalty`` has the rows price, ridge and prior.
+    """
     for chunk in range(1, sums.shape[0]):
         for row in range(2):
             for j in range(sums.shape[2]):
@@ -109,7 +112,8 @@ def finish(
         value += price * x[j] + 0.5 * ridge * away * away
         gradient[j] = stride * factor * sums[0, 0, j] + price + ridge * away
         diagonal[j] = stride * factor * factor * sums[0, 1, j] + ridge
-    return value, box_gap(x, gradient, lower, upper, penalty[1])
+    gap = box_gap(x, gradient, lower, upper, penalty[1])
+    return value, gap, box_gap(x, gradient, lower, upper, diagonal)
 
 
 @compiled(VECTORISED)
@@ -120,18 +124,27 @@ def importance_sample(
 
     Their q and their curvatures are raised to stand for all, of which one in ``stride`` was read.
     """
-    total, size = 0.0, min(size, curvatures.size)
-    for i in range(curvatures.size):
-        total += curvatures[i]
-    spacing = total / size if size < curvatures.size else 0.0
+    n, size = curvatures.size, min(size, curvatures.size)
+    total, by_window = 0.0, np.empty(n // WINDOW + 1)
+    for window in range(by_window.size):
+        part, own = 0.0, curvatures[window * WINDOW : (window + 1) * WINDOW]
+        for i in range(own.size):
+            part += own[i]
+        total, by_window[window] = total + part, part
+    spacing = total / size if size < n else 0.0
     cases, weights, shares = np.empty(size + 2, np.intp), np.empty(size + 2), np.empty(size + 2)
-    count, owed = 0, 0.5 * spacing
-    for i in range(curvatures.size):
-        owed += min(curvatures[i], spacing)
-        if owed >= spacing and curvatures[i] > 0 and count < cases.size:
-            cases[count], shares[count] = i, stride * max(curvatures[i], spacing)
-            weights[count] = q[i] * (shares[count] / curvatures[i])
-            count, owed = count + 1, owed - spacing
+    # The sum is kept in fixed point, and the case that carries it to a whole number stays.
+    whole, bits = 2.0**32, uint64(32)
+    owed, rate = uint64(whole / 2), whole / max(spacing, 1e-290)
+    for window in range(by_window.size):
+        if by_window[window] > 0:
+            for i in range(uint64(window * WINDOW), uint64(min((window + 1) * WINDOW, n))):
+                cases[owed >> bits], due = i, curvatures[i] * rate
+                owed += uint64(np.int64(due if due < whole else whole))
+    count = owed >> bits
+    for t in range(count):
+        shares[t] = stride * max(curvatures[cases[t]], spacing)
+        weights[t] = q[cases[t]] * (shares[t] / curvatures[cases[t]])
     return cases[:count], weights[:count], shares[:count]
 
 

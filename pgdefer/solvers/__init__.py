@@ -109,7 +109,7 @@ def solve_quietly(
     if method not in ("cvxpy", "sgd"):
         assert max_iter is not None
         iterates = _iterates(problem, method, tol, start, **options)
-        run = follow(iterates, tol, max_iter, time_limit, callback, record)
+        run = follow(iterates, tol, max_iter, time_limit, callback, record, certifier=problem)
     elif not isinstance(problem, Problem):
         raise ValueError(f"method {method!r} reads the votes, so it needs a pgdefer.Problem")
     elif method == "cvxpy":
@@ -175,5 +175,6 @@ def _ask_cvxpy(
             reports.append((steps, status))
             yield problem.at(x)
 
-    run = follow(certified(), tol, DEFAULT_MAX_ITER["auto"], time_limit, callback, record)
+    attempts = DEFAULT_MAX_ITER["auto"]
+    run = follow(certified(), tol, attempts, time_limit, callback, record, certifier=problem)
     return run._replace(n_iter=sum(steps for steps, _ in reports), reason=reports[-1][1])

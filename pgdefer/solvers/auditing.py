@@ -202,7 +202,7 @@ def _measure(
     if measure == "objective":
         return lambda x: problem.at(x).value - best.value, 0.0
     if measure == "gap":
-        return lambda x: problem.at(x).gap, 0.0
+        return lambda x: problem.tightened(problem.at(x)).gap, 0.0
     if measure == "stationarity":
         return problem.stationarity, 0.0
     # Strong convexity puts x* within this distance of z; every doubt goes to the rate.

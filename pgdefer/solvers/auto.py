@@ -6,7 +6,7 @@ When progress is slow enough, a Hessian from a sample of the cases is added for 
 not settled at a bound, and each later one uses a larger sample. That ends as Newton's method.
 
 Most experts of a large panel end with no weight. Once that shows, the solve goes on without their
-votes, and a pass over all the votes then certifies it or brings some back.
+votes. The step that should be the last reads them all, and certifies it or brings some back.
 """
 
 import math
@@ -19,6 +19,7 @@ import numpy as np
 
 from ..core.checks import Floats, Indices
 from ..core.constraints import BudgetConstraint
+from ..core.duality import LEAST
 from ..core.objective import Objective, Point, rounding
 from ..kernels.budget import ROUNDING, lagrangian
 from ..kernels.machine import WIDE
@@ -32,6 +33,7 @@ _CASES_PER_WEIGHT = 30  # in the first Hessian's sample
 _PRICE_AT_START = 1.5  # in evaluations; a Hessian this cheap is bought before the first step
 _STEPS_BETWEEN_HESSIANS = 4
 _ROUGH_STEPS = 6
+_ROUGH_ENOUGH = 0.05  # of f: about the error of the sample
 _FIRMLY = 0.6  # pressed against a bound: see `unsettled`
 _NARROW_STEPS = 25
 _MOST_NARROWINGS = 4
@@ -140,7 +142,7 @@ def iterates(
     if rough is not None:
         for point in islice(iterates(rough, start, 1e-2), _ROUGH_STEPS):
             start = point.x
-            if point.shortfall <= point.value / 2 or point.value < _NEARLY_SEPARABLE:
+            if point.excess <= _ROUGH_ENOUGH * point.value or point.value < _NEARLY_SEPARABLE:
                 break
     point = objective.at(start)
     yield point
@@ -150,31 +152,41 @@ def iterates(
         yield from adaptive.steps(objective, point)
 
 
-def _steps(objective: Objective, point: Point, tol: float) -> Iterator[Point]:
-    kind = _Model if objective.constraint is None else _BudgetModel
-    model, narrowings = kind(objective, point, True), _MOST_NARROWINGS * objective.may_narrow
+def _steps(whole: Objective, point: Point, tol: float) -> Iterator[Point]:
+    """``unseen`` counts the steps on a narrowed objective, whose gaps are not the whole one's."""
+    kind = _Model if whole.constraint is None else _BudgetModel
+    model, narrowings = kind(whole, point, True), _MOST_NARROWINGS * whole.may_narrow
     worth = _PRICE_AT_START if point.value >= _NEARLY_SEPARABLE else 0.0
-    stretch, gaps = 1.0, [point.shortfall]
+    stretch, gaps, unseen = 1.0, [point.shortfall], 0
     best_gap, best_value, idle = point.shortfall, point.value, 0
     while idle < _PATIENCE:
-        trial = _solve_narrowly(model, point, tol) if narrowings else None
-        if trial is not None:
-            narrowings -= 1
+        may_narrow = narrowings and not unseen and min(point.shortfall, point.excess) > 30 * tol
+        if may_narrow and (narrow := whole.narrowed(point, model.unsettled(point))):
+            model.objective, narrowings = narrow, narrowings - 1
+            worth = max(worth, _PRICE_AT_START)
+        if worth > 1 and model.buy_hessian(point, worth):
+            gaps = [point.shortfall]
+        warily = idle >= _RESTART
+        trial, end_slope = _search(model, point, stretch, warily)
+        if trial is None:
+            if model.objective is not whole or unseen:
+                yield (point := whole.at(point.x))
+            elif warily and not model.n_secants and not model.chosen.size and stretch == 1:
+                return
+            model, stretch, worth, idle, unseen = kind(whole, point), 1.0, 0.0, idle + _RESTART, 0
+            continue
+        # The step is too short where f is linear, and on separable data's exponential tail.
+        too_short = end_slope > (0.3 if trial.value < point.value / 2 else 0.8)
+        stretch = min(2 * stretch, 1e6) if too_short else 1.0
+        previous, point = point, trial
+        if model.objective is whole:
+            if unseen:
+                best_gap, gaps, unseen = np.inf, [point.shortfall], 0
+            yield point
         else:
-            if worth > 1 and model.buy_hessian(point, worth):
-                gaps = [point.shortfall]
-            warily = idle >= _RESTART
-            trial, end_slope = _search(model, point, stretch, warily)
-            if trial is None:
-                if warily and not model.n_secants and not model.chosen.size and stretch == 1:
-                    return
-                model, stretch, worth, idle = kind(objective, point), 1.0, 0.0, idle + _RESTART
-                continue
-            # The step is too short where f is linear, and on separable data's exponential tail.
-            too_short = end_slope > (0.3 if trial.value < point.value / 2 else 0.8)
-            stretch = min(2 * stretch, 1e6) if too_short else 1.0
-        point = trial
-        yield point
+            unseen += 1
+            if unseen == _NARROW_STEPS or _next_may_end(whole, previous, point, tol):
+                model.objective = whole
         gap, value = point.shortfall, point.value
         progressed = gap < best_gap or value < best_value - 1e-3 * rounding(best_value)
         best_gap = gap if gap < best_gap else best_gap
@@ -184,19 +196,12 @@ def _steps(objective: Objective, point: Point, tol: float) -> Iterator[Point]:
         worth = _worth_of_hessian(gaps, tol) if len(gaps) > _STEPS_BETWEEN_HESSIANS else 0.0
 
 
-def _solve_narrowly(model: _Model, point: Point, tol: float) -> Point | None:
-    """Cheap steps that count as one, if few coordinates are in play and the end is not near."""
-    if point.shortfall < 30 * tol:
-        return None
-    objective = model.objective
-    narrow = objective.narrowed(point, model.unsettled(point))
-    if narrow is None:
-        return None
-    last = point
-    for last in islice(_steps(narrow, point, tol), _NARROW_STEPS):
-        if last.shortfall <= 0.9 * tol:
-            break
-    return objective.at(last.x)
+def _next_may_end(objective: Objective, previous: Point, point: Point, tol: float) -> bool:
+    """Whether one more step like the last would bring the gap within the tolerance."""
+    if point.shortfall**2 <= tol * previous.shortfall:
+        return True
+    fall = tol * previous.excess / max(point.excess, 1e-300)
+    return tol >= LEAST and point.excess <= fall and objective.expected_gap(point) <= fall
 
 
 def _search(

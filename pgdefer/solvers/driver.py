@@ -29,12 +29,18 @@ def follow(
     callback: Callback | None = None,
     record: bool = False,
     keep_last: bool = False,
+    certifier: Objective | None = None,
 ) -> Run:
-    """Draw iterates until one has a gap within ``tol``, and keep the one with the smallest gap."""
+    """Draw iterates until one has a gap within ``tol``, and keep the one with the smallest gap.
+
+    A ``certifier`` tightens every gap that is shown, and every one that might then end the run.
+    """
     began, rows = working_time(), []
     best, reason = None, "rounding allows no more progress"
     watched = record or callback is not None or time_limit is not None
     for n_iter, point in enumerate(iterates):
+        if certifier is not None and (watched or point.excess <= tol):
+            point = certifier.tightened(point, np.inf if watched else tol)
         if best is None or keep_last or point.shortfall < best.shortfall:
             best = point
         stopped = late = False
@@ -58,6 +64,7 @@ def follow(
             )
             break
     assert best is not None
+    best = best if certifier is None else certifier.tightened(best)
     return Run(best, n_iter, reason, History(*np.array(rows).T) if record else None)
 
 

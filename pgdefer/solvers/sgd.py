@@ -52,7 +52,7 @@ def run(
     # The gap is that of the loss without dropout, so under dropout it is no reason to stop.
     enough = -np.inf if batches.dropout.any() else tol
     found = follow(
-        certified, enough, math.ceil(max_iter / stride), time_limit, callback, record, True
+        certified, enough, math.ceil(max_iter / stride), time_limit, callback, record, True, problem
     )
     under = ", and the gap is for the loss without dropout" if batches.dropout.any() else ""
     return found._replace(n_iter=min(found.n_iter * stride, max_iter), reason=found.reason + under)

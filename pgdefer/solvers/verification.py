@@ -6,12 +6,13 @@ from itertools import permutations
 
 import numpy as np
 
+from ..core.checks import Floats
 from ..core.objective import rounding
 from ..core.problem import Problem
-from . import reference, solve_quietly
+from . import pgd, reference, solve_quietly
 from .auditing import RATES, Audit
 from .contraction import Contraction
-from .driver import Callback
+from .driver import Callback, follow
 from .result import Result
 
 # Past this, Clarabel needs more than the time that it would be given.
@@ -67,8 +68,9 @@ def verify(
         audits[method] = Audit.of(
             history.objective[None, 1:] - best.objective, rate, smoothness, radius, slack
         )
-        if method == "pgd":
-            contraction = Contraction.of(problem, best.x, history.objective)
+    contraction = Contraction.of(
+        problem, best.x, _whole_descent(problem, results["pgd"], tol, max_iter, time_limit)
+    )
     faults = [
         f"{name} broke its bound at step {a.first_violation}."
         for name, a in audits.items()
@@ -80,3 +82,16 @@ def verify(
                 f"{high} is {ours.objective - theirs.objective:.3g} above {low}, more than its gap."
             )
     return Verification(results, skipped, audits, contraction, radius, faults)
+
+
+def _whole_descent(
+    problem: Problem, result: Result, tol: float, max_iter: int, time_limit: float
+) -> Floats:
+    """f along pgd's run, and on until the tangent's gap is within tol: the limit shows late."""
+    assert result.history is not None
+    if not (result.converged and problem.smoothness):
+        return result.history.objective
+    further = pgd.iterates(problem, result.x, 1 / problem.smoothness)
+    rest = follow(further, tol, max_iter - result.n_iter, time_limit, record=True).history
+    assert rest is not None
+    return np.append(result.history.objective, rest.objective[1:])

@@ -10,6 +10,7 @@ from hypothesis import strategies as st
 from pgdefer import Problem
 from pgdefer.core.checks import Floats
 from pgdefer.solvers import METHODS, solve_quietly
+from pgdefer.testing import feasible_sets
 
 from ..algebra import HALF, Expr, follows, given
 from ..families import any_problems
@@ -19,7 +20,8 @@ from ..verdicts import PROVED, TESTED, Claim, Outcome
 claim = Claim(
     "certificate",
     "At any feasible x, the reported gap is at least f(x) - f*.",
-    "f minus its ridge term is convex, so f(x + d) >= f(x) + g . d + sum(ridge d^2) / 2.",
+    "f minus its ridge term is convex, so f(x + d) >= f(x) + g . d + sum(ridge d^2) / 2. On a set "
+    "of one's own, its linear minimum is exact.",
     recorded=PROVED,
 )
 
@@ -57,6 +59,21 @@ def each_coordinate(credit: Expr = HALF) -> bool:
     )
 
 
+@claim.check(PROVED, {"sign": -1}, decisive=False)
+def any_multiplier(sign: int = 1) -> bool:
+    """Under a budget a . d <= spare, the box's gap for g + y a, plus y spare, covers every fall.
+
+    That needs y >= 0. On the simplex a . d = spare, so y may have either sign.
+    """
+    y = sp.Symbol("y", nonnegative=True)
+    fall, spent, spare, gap = sp.symbols("fall a_d spare box_gap", real=True)
+    return follows(
+        gap + sign * y * spare - fall,
+        (1, given("each coordinate's term, for g + y a", gap - (fall - y * spent))),
+        (y, given("the step is within the budget", spare - spent)),
+    )
+
+
 def proved_gap(objective: Any, x: Floats, ridge: Floats) -> float:
     """The sum of those terms, for an objective with this ridge on each coordinate."""
     gradient = objective.gradient(x)
@@ -73,24 +90,27 @@ def ridges(problem: Problem) -> Floats:
 
 @claim.check(TESTED, {"credit": 0.0})
 def package_gap_is_that_sum(credit: float = 1.0) -> Outcome:
-    """At random feasible points, the package's gap is the sum of those terms."""
+    """At random feasible points, the package's gap from the tangent is the sum of those terms."""
 
     def error(problem: Problem, rng: np.random.Generator) -> float:
         x = feasible_point(problem, rng)
-        return abs(problem.gap(x) - proved_gap(problem, x, credit * ridges(problem)))
+        return abs(problem.at(x).gap - proved_gap(problem, x, credit * ridges(problem)))
 
     return largest_error(error, any_problems(), generators)
 
 
 @claim.check(TESTED, {"factor": 0.3})
 def package_gap_is_enough(factor: float = 1.0) -> Outcome:
-    """At random feasible points, the package's gap covers the distance to the best value known."""
+    """At random feasible points, the package's gap covers the distance to the best value known.
+
+    The problems are on the box, the simplex and knapsacks.
+    """
 
     def ratio(problem: Problem, rng: np.random.Generator) -> float:
         at = problem.at(feasible_point(problem, rng))
         return share(at.value - optimum(problem).objective, factor * at.gap, at.value)
 
-    return worst_ratio(ratio, any_problems(), generators)
+    return worst_ratio(ratio, any_problems() | any_problems(feasible=feasible_sets), generators)
 
 
 @claim.check(TESTED, {"converged": lambda result: True})

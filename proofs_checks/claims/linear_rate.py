@@ -69,7 +69,7 @@ def _beside_prediction(ratio: Callable[[Problem, Floats], float]) -> list[float]
 def _speed(problem: Problem, best: Floats, start: Floats, step: float) -> float:
     """The measured 1 - factor, over the one that `verify` predicts."""
     run = solve_quietly(
-        problem, "pgd", 1e-7, None, start, record=True, step=step / problem.smoothness
+        problem, "pgd", 1e-8, None, start, record=True, step=step / problem.smoothness
     )
     assert run.history is not None
     found = Contraction.of(problem, best, run.history.objective)
@@ -111,7 +111,7 @@ def a_guessing_expert_counts(counted: bool = True) -> Outcome:
         intercept=False,
     )
     best = optimum(problem).x * [1, 1, 0]
-    run = solve_quietly(problem, "pgd", 1e-7, record=True)
+    run = solve_quietly(problem, "pgd", 1e-8, record=True)
     assert run.history is not None
     found = Contraction.of(problem, best, run.history.objective)
     assert found is not None

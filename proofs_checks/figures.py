@@ -88,6 +88,18 @@ def _both_sides(name: str, xlabel: str, ylabel: str, axes: Any, found: dict[str,
     axes.set(xlabel=xlabel, ylabel=ylabel)
 
 
+def _mirror(axes: Any, found: dict[str, Any]) -> None:
+    axes.loglog(found["m"], found["mirror bound"], "C0--", label="mirror descent's bound")
+    for name, label in (
+        ("mirror", "mirror descent"),
+        ("pgd", "projected gradient, step 1 / L"),
+        ("backtracking", "the same, with backtracking"),
+    ):
+        axes.loglog(found["m"], found[name], "o-", markersize=4, label=label)
+    axes.set(xlabel="experts m, on the simplex", ylabel=f"steps to within {found['eps']:g}")
+    axes.set_ylim(bottom=0.4)  # room for the legend
+
+
 def _sgd(axes: Any, found: dict[str, Any]) -> None:
     axes.loglog(found["T"], found["bound"], color="grey", label="bound")
     axes.loglog(found["T"], found["excess"], "o", label=f"exponent {found['exponent']:.2f}")
@@ -106,6 +118,7 @@ _FIGURES: dict[str, list[tuple[str, str, Callable[..., None]]]] = {
         ("lower-bound", "solvers_lie_between", _CHAIN_EXCESS),
         ("lower-bound", "steps_lie_between", _CHAIN_STEPS),
     ],
+    "mirror-rate": [("mirror-rate", "steps_against_experts", _mirror)],
     "sgd-rate": [("sgd-rate", "on_a_crowd", _sgd)],
     "polynomial-steps": [("polynomial-steps", "exponent_on_crowds exponent_on_unanimous", _steps)],
     "long-steps": [("long-steps", "package_shows_it", _long_steps)],

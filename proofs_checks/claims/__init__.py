@@ -12,9 +12,9 @@ _FIRST = """
     ordinary_sigmoid shifted_sigmoid optimal_deferrer joint_convexity optimal_classifier
     detached_update     rewards_paper rewards_signed consistent_paper improves_accuracy
     consistent_signed    polynomial_steps joint_stationarity joint_convex_rate
-    sampled_committee certificate smoothness many_classes
+    sampled_committee certificate curvature_gap smoothness many_classes
     pgd_rate long_steps pgd_distance linear_rate
-    fista_rate lower_bound sgd_rate excess_risk sample_bound
+    fista_rate lower_bound mirror_rate sgd_rate excess_risk sample_bound
     minimax_certificate minimax_pareto equal_rates
     balanced_fairness dropout sequential_asking
 """

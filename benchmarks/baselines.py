@@ -30,6 +30,7 @@ QUESTIONS = 0, 0.1, 0.25, 0.5, 0.8, 1
 OURS = {"pgdefer, 4 rounds": 4, "pgdefer, 1 round": 1}
 HINDSIGHT = "the best setting of any, in hindsight"
 _DIRECTIONS = 100
+_TESTED = 3500  # decisions, which sets how often the five folds are repeated
 
 
 def measure(run: Run) -> dict[str, Any]:
@@ -39,7 +40,7 @@ def measure(run: Run) -> dict[str, Any]:
     results = {}
     for name in WITH_CLASSIFIER if run.full else ["music"]:
         cases = Cases.of(real(run.data, name, **WITH_CLASSIFIER[name]))
-        results[name] = found = compare(cases, 5 if run.full else 1)
+        results[name] = found = compare(cases, -(-_TESTED // len(cases)) if run.full else 1)
         rows = [[key, *(f"{value:.3f}" for value in row)] for key, row in found.items()]
         table(f"Held-out accuracy on {name}", ["most questions a case", *map(str, QUESTIONS)], rows)
         # In one round, as the others have.

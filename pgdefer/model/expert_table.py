@@ -51,7 +51,7 @@ def expert_table(fit: Fit) -> pd.DataFrame:
     interval = wilson(rate, np.maximum(seen, 1))
     table["error_low"], table["error_high"] = interval.low, interval.high
     table["estimated_error"] = np.where(
-        fit.prepared.dawid_skene.is_checked[:-1], 1 - np.einsum("c,jcc->j", shares, tables), np.nan
+        fit.prepared.is_checked[:-1], 1 - np.einsum("c,jcc->j", shares, tables), np.nan
     )
     table["block"] = pd.array(model.dependence.blocks[:-1], "Int64")
     table["block"][model.dependence.blocks[:-1] < 0] = pd.NA

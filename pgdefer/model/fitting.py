@@ -128,7 +128,7 @@ def _notes(model: Model, prepared: Prepared, settings: Settings) -> list[str]:
             f"{'; '.join(named)}{more}."
         )
     voted = np.bincount(prepared.cases.responses.expert, minlength=len(model.experts) + 1) > 0
-    if lone := [model.experts[j] for j in np.flatnonzero(voted & ~prepared.dawid_skene.is_checked)]:
+    if lone := [model.experts[j] for j in np.flatnonzero(voted & ~prepared.is_checked)]:
         notes.append(
             f"{len(lone)} expert(s), such as {lone[0]!r}, share no case with gold or with another "
             "vote. Nothing checks them, so they are weighed as a newcomer is."

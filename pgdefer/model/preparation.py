@@ -7,12 +7,13 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from ..core.checks import Floats, Indices, check_limit
+from ..core.checks import Flags, Floats, Indices, check_limit
 from ..core.groups import encode
 from ..core.problem import Problem
 from ..core.votes import Votes
 from .annotators.confusion import MAX_CELLS
-from .annotators.dawid_skene import Annotators, Consensus, DawidSkene
+from .annotators.dawid_skene import Annotators, DawidSkene
+from .annotators.cross_validation import CrossFitted
 from .annotators.dependence import discount
 from .annotators.missingness import NOT_A_FLAGGER, silent_answers, with_blanks
 from .annotators.selection import GoldWeights, Selection
@@ -46,17 +47,14 @@ class Prepared:
     silent_answers: Indices
     selection: Selection
     sample: GoldWeights
-    dawid_skene: DawidSkene
-    consensus: Consensus
+    folds: Indices
+    is_checked: Flags
+    consensus: CrossFitted
     learners: Learners
     classifier: Floats | None
     gate: Any
     group_scores: Floats | None = None
     memo: dict[Any, Any] = field(init=False, default_factory=dict)  # what variants' fits share
-
-    @property
-    def folds(self) -> Indices:
-        return self.dawid_skene.folds
 
     @cached_property
     def pooling(self) -> Pooling:
@@ -98,17 +96,17 @@ def prepare(cases: Cases, classes: np.ndarray, settings: Settings) -> Prepared:
         responses=cases.responses,
         labels=cases.labels,
         weights=cases.counts,
-        sampled=sample.gold * sample.size,
-        folds=stratified_folds(
-            cases.labels, _N_FOLDS, np.random.default_rng(settings.seed), cases.units
-        ),
+        gold_share=float(np.mean(sample.gold > 0)),
     )
-    learners, classifier, gate = _train_learners(cases, classes, dawid_skene, settings)
+    folds = stratified_folds(
+        cases.labels, _N_FOLDS, np.random.default_rng(settings.seed), cases.units
+    )
+    learners, classifier, gate = _train_learners(cases, classes, dawid_skene, folds, settings)
     from_outside = learners.classifier is None or learners.classifier is settings.classifier
     dawid_skene = replace(dawid_skene, classifier=classifier, may_reorder=from_outside)
     group_scores = None
     if settings.max_gap is not None and not settings.use_group and cases.has_features:
-        given = learners.features(cases), bounded_groups(cases)[0], dawid_skene.folds
+        given = learners.features(cases), bounded_groups(cases)[0], folds
         proxy, group_scores = fit_proxy(learners.featurizer, *given)
         learners = replace(learners, proxy=proxy)
     return Prepared(
@@ -117,8 +115,9 @@ def prepare(cases: Cases, classes: np.ndarray, settings: Settings) -> Prepared:
         silent_answers=answers,
         selection=selection,
         sample=sample,
-        dawid_skene=dawid_skene,
-        consensus=dawid_skene.fit(),
+        folds=folds,
+        is_checked=dawid_skene.is_checked,
+        consensus=CrossFitted.of(dawid_skene, folds, sample, cases.units),
         learners=learners,
         classifier=classifier,
         gate=gate,
@@ -127,7 +126,7 @@ def prepare(cases: Cases, classes: np.ndarray, settings: Settings) -> Prepared:
 
 
 def _train_learners(
-    cases: Cases, classes: np.ndarray, dawid_skene: DawidSkene, settings: Settings
+    cases: Cases, classes: np.ndarray, dawid_skene: DawidSkene, folds: Indices, settings: Settings
 ) -> tuple[Learners, Floats | None, Any]:
     """The learners, and the training cases' out-of-fold probabilities and memberships."""
     classifier, gate, learners = settings.classifier, settings.gate, Learners()
@@ -146,11 +145,11 @@ def _train_learners(
     labels = cases.labels
     if not cases.has_gold.all():
         known = cases.has_gold | (cases.votes.per_case > 0)
-        labels = np.where(known, dawid_skene.fit().posterior.argmax(axis=1), NO_GOLD)
+        labels = np.where(known, dawid_skene.fit()[1].argmax(axis=1), NO_GOLD)
 
     def problem(rows: Indices) -> Problem:
         """Of the votes, and for a gate of the classifier too, which is trained first."""
-        annotators = replace(dawid_skene, classifier=held_out).fit().annotators
+        annotators = replace(dawid_skene, classifier=held_out).fit()[0]
         return whole_problem(cases.take(rows), labels[rows], annotators, rows_of(held_out, rows))
 
     cross_fitting = CrossFitting(
@@ -159,7 +158,7 @@ def _train_learners(
         classes=classes,
         groups=None if cases.groups is None else encode(cases.groups, len(cases))[0],
         weights=cases.weights,
-        folds=dawid_skene.folds,
+        folds=folds,
         problem=problem,
         gate=gate,
         fairness=settings.fairness,

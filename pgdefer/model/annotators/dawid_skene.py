@@ -21,12 +21,10 @@ from .calibration import Calibration, Forecasts
 from .confusion import Confusion, usual_accuracy
 from .dependence import NO_BLOCK, Agreement, Dependence, discount
 
-# The choices for k of `Confusion`. The EM runs with the second.
-_PRIOR_VOTES = (2, 5, 12, 30)
+_PRIOR_VOTES = 12  # k of `Confusion`, until cross-validation chooses it
 _MOST_CYCLES, _TOLERANCE = 12, 2e-3
 _FIRST_ONE_COIN, _MOST_ONE_COIN, _PLAIN_MISFIT = 0.3, 0.75, 0.3
 _IMPOSSIBLE = -1e3
-_NEGLIGIBLE = 0.005  # votes; smaller counts would fill a model file
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -55,25 +53,6 @@ class Annotators:
         return rows
 
 
-@dataclass(frozen=True, eq=False)
-class Consensus:
-    """The fitted model, each case's (n, C) posterior, and the matrices without each fold."""
-
-    annotators: Annotators
-    posterior: Floats
-    without_fold: list[Confusion]
-
-    def held_out_evidence(self, responses: Responses, folds: Indices) -> Floats:
-        """(votes, C) for training cases in these folds, by matrices that have not seen them."""
-        rows, fold_of = np.empty((responses.case.size, responses.shape[2])), folds[responses.case]
-        for fold, confusion in enumerate(self.without_fold):
-            own = fold_of == fold
-            rows[own] = replace(self.annotators, confusion=confusion).evidence(
-                responses.subset(own)
-            )
-        return rows
-
-
 @dataclass(frozen=True, eq=False, kw_only=True)
 class DawidSkene:
     """The cases to fit on.
@@ -82,7 +61,7 @@ class DawidSkene:
     ----------
     labels : (n,) gold, of whatever kind, or negative
     weights : (n,) in cases
-    sampled : (n,) the weights, in cases, under which some of the gold is a fair sample
+    gold_share : the share of the cases that have sampled gold
     classifier : (n, C) out-of-fold probabilities, or None
     may_reorder : whether the classifier's columns may be mislabelled, as they came from outside
     """
@@ -90,37 +69,45 @@ class DawidSkene:
     responses: Responses
     labels: Indices
     weights: Floats
-    sampled: Floats
-    folds: Indices
+    gold_share: float
     classifier: Floats | None = None
     may_reorder: bool = False
 
-    def fit(self) -> Consensus:
-        """EM to convergence, from a majority in which near-copies share one vote."""
+    def fit(self) -> tuple[Annotators, Floats]:
+        """EM to convergence, from a majority in which near-copies share one vote.
+
+        Returns the model, and each case's (n, C) posterior.
+        """
         copies = self._agreement.similarity()[self.responses.expert]
         logits = majority_logits(self.responses, 1 / copies)
         model = self._start(logits)
         for cycle in range(_MOST_CYCLES * (self._gold.size < self.labels.size)):
             before = model.shares
             model, logits = self._accelerated(model, 4.0**cycle)
-            model = self._calibrated(self._with_dependence(model))
+            dependence, one_coin = self._dependence(model.confusion)
+            confusion = replace(model.confusion, one_coin=one_coin)
+            model = self._calibrated(replace(model, confusion=confusion, dependence=dependence))
             if cycle > 1 and np.abs(np.log(model.shares / before)).max() < _TOLERANCE:
                 break
-        return self._cross_fitted(model, self._posterior(logits))
+        return model, self._posterior(logits)
 
     def _start(self, logits: Floats) -> Annotators:
-        confusion, shares = self._counts(self._posterior(logits))
-        dependence = self._agreement.dependence(confusion, self._gold_share)[0]
+        confusion, shares = self.maximised(self._posterior(logits))
         known = self._with_gold(logits)
         soft, classifier = (
             each and each.in_best_order(known, shares) for each in (self._soft, self._classifier)
         )
         if self._classifier is not None and not self.may_reorder:
             classifier = self._classifier.at_face_value
-        # A majority overstates a rare class, and few parameters correct that soonest.
-        confusion = replace(confusion, one_coin=_FIRST_ONE_COIN * (1 - self._gold_share))
-        parts = {"confusion": confusion, "dependence": dependence, "shares": shares}
-        return self._calibrated(Annotators(**parts, soft=soft, classifier=classifier))
+        dependence, one_coin = self._dependence(confusion)
+        if self._gold.size < self.labels.size:
+            one_coin = (
+                _FIRST_ONE_COIN  # A majority overstates a rare class, and this soon mends it.
+            )
+        parts = {"confusion": replace(confusion, one_coin=one_coin), "dependence": dependence}
+        return self._calibrated(
+            Annotators(**parts, shares=shares, soft=soft, classifier=classifier)
+        )
 
     def _accelerated(self, model: Annotators, longest: float) -> tuple[Annotators, Floats]:
         """Two steps, a leap along the curve through them, and a third step.
@@ -130,7 +117,7 @@ class DawidSkene:
         likelihood = self._likelihood(model)
 
         def step(posterior: Floats) -> tuple[Annotators, Floats]:
-            confusion, shares = self._counts(posterior, model.confusion.one_coin)
+            confusion, shares = self.maximised(posterior, model.confusion.one_coin)
             logits = likelihood(confusion) + np.log(shares)
             return replace(model, confusion=confusion, shares=shares), logits
 
@@ -141,10 +128,6 @@ class DawidSkene:
         leap = np.clip(np.linalg.norm(q - p) / bend, 1, longest)
         far = start + 2 * leap * (once - start) + leap**2 * (twice - 2 * once + start)
         return step(self._posterior(far))
-
-    @cached_property
-    def _gold_share(self) -> float:
-        return float(np.mean(self.sampled > 0))
 
     @cached_property
     def _gold(self) -> Indices:
@@ -167,6 +150,10 @@ class DawidSkene:
         own = self.responses
         return own.indicator(own.strength * self.is_checked[own.expert] * self.weights[own.case]).T
 
+    def counts(self, posterior: Floats) -> Floats:
+        """(pairs, C): N."""
+        return self._counted @ posterior
+
     def _with_gold(self, logits: Floats) -> Floats:
         logits = logits.copy()
         logits[self._gold] = _IMPOSSIBLE
@@ -176,10 +163,10 @@ class DawidSkene:
     def _posterior(self, logits: Floats) -> Floats:
         return softmax(self._with_gold(logits))
 
-    def _counts(self, posterior: Floats, one_coin: float = 0.0) -> tuple[Confusion, Floats]:
+    def maximised(self, posterior: Floats, one_coin: float = 0.0) -> tuple[Confusion, Floats]:
         """The M step."""
-        responses, counts = self.responses, self._counted @ posterior
-        confusion = Confusion.fit(responses.pairs[0], counts, responses.shape[1], _PRIOR_VOTES[1])
+        responses, counts = self.responses, self.counts(posterior)
+        confusion = Confusion.fit(responses.pairs[0], counts, responses.shape[1], _PRIOR_VOTES)
         # A case with neither gold nor votes says nothing of the base rates.
         shares = (self.weights * ((self.labels >= 0) | (responses.per_case > 0))) @ posterior + 0.5
         return replace(confusion, one_coin=one_coin), shares / shares.sum()
@@ -198,12 +185,12 @@ class DawidSkene:
         votes = responses.indicator(hard)
         return lambda confusion: votes @ confusion.evidence(confusion.pairs) + rest
 
-    def _with_dependence(self, model: Annotators) -> Annotators:
-        """Where independence is plainly false, cases without gold cannot say where errors fall."""
-        counted = replace(model.confusion, one_coin=0.0)
-        dependence, misfit = self._agreement.dependence(counted, self._gold_share)
-        one_coin = _MOST_ONE_COIN * min(misfit / _PLAIN_MISFIT, 1) ** 2 * (1 - self._gold_share)
-        return replace(model, confusion=replace(counted, one_coin=one_coin), dependence=dependence)
+    def _dependence(self, confusion: Confusion) -> tuple[Dependence, float]:
+        """Also the share of one coin: where independence is plainly false, whole matrices mislead."""
+        dependence, misfit = self._agreement.dependence(
+            replace(confusion, one_coin=0.0), self.gold_share
+        )
+        return dependence, _MOST_ONE_COIN * min(misfit / _PLAIN_MISFIT, 1) ** 2
 
     @cached_property
     def _classifier(self) -> Forecasts | None:
@@ -242,22 +229,6 @@ class DawidSkene:
             others = fading[case] * (self._with_gold(rest)[case] - own)
             model = replace(model, soft=self._soft.calibrated(model.soft, others, model.shares)[0])
         return model
-
-    def _cross_fitted(self, model: Annotators, posterior: Floats) -> Consensus:
-        """With the k under which each fold's answers are likeliest, given the other folds."""
-        whole = model.confusion
-        parts, fits = [], np.zeros(len(_PRIOR_VOTES))
-        for fold in range(self.folds.max() + 1):
-            own = self._counted @ (posterior * (self.folds == fold)[:, None])
-            rest = np.maximum(whole.counts - own, 0)
-            parts.append(Confusion.fit(whole.pairs, rest, whole.skill.size, 0))
-            for choice, k in enumerate(_PRIOR_VOTES):
-                chances = replace(parts[-1], prior_votes=k).chances(whole.pairs)
-                fits[choice] += np.vdot(own, np.log(chances))
-        chosen = {"prior_votes": _PRIOR_VOTES[fits.argmax()], "one_coin": whole.one_coin}
-        counts = whole.counts * (whole.counts > _NEGLIGIBLE)
-        model = replace(model, confusion=replace(whole, counts=counts, **chosen))
-        return Consensus(model, posterior, [replace(part, **chosen) for part in parts])
 
 
 def majority_logits(responses: Responses, worth: Any = 1.0) -> Floats:

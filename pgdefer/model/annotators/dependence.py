@@ -18,6 +18,8 @@ from .confusion import Confusion
 NO_BLOCK = -1
 # A block's correlation exceeds the crowd's by this much, and by this many standard errors.
 _LEAST_EXCESS, _STANDARD_ERRORS = 0.2, 3.0
+# No model is exact, so a correlation this near the crowd's contradicts nothing.
+_SLIGHT = 0.03
 # The overlap that passes for truth, and so cannot be seen, on cases with no gold.
 _HIDDEN_OVERLAP = 0.12
 _FEWEST_MEETINGS, _MOST_PAIRS_OF_VOTES, _MOST_EXPERTS = 20, 2 * 10**7, 500
@@ -124,7 +126,7 @@ class Agreement:
         return summed
 
     def dependence(self, confusion: Confusion, gold_share: float) -> tuple[Dependence, float]:
-        """Also the misfit: the share of other pairs' meetings that contradict independence."""
+        """Also the misfit: the share of other pairs' meetings that this does not explain."""
         apart, differed = self.met * (1 - self._expected(confusion)), self.met - self.agreed
         excess, blocks = apart - differed, np.full(self.n_experts, NO_BLOCK)
         own = blocks[self.experts] = _linked(differed, apart, self.met >= _FEWEST_MEETINGS)
@@ -134,7 +136,8 @@ class Agreement:
         seen = max(excess[~mates].sum() / (apart[~mates].sum() + 1), 0)
         overlap = float(min(seen + _HIDDEN_OVERLAP * (1 - gold_share), 1))
         variance = apart * (1 - apart / np.maximum(self.met, 1)) + 1
-        others, strays = self.met * ~mates, excess**2 > _STANDARD_ERRORS**2 * variance
+        allowed = np.maximum(_STANDARD_ERRORS * np.sqrt(variance), _SLIGHT * apart)
+        others, strays = self.met * ~mates, np.abs(excess - gold_share * seen * apart) > allowed
         return Dependence(blocks, correlations, overlap), others[strays].sum() / (others.sum() + 1)
 
     def _expected(self, confusion: Confusion) -> Floats:

@@ -19,7 +19,7 @@ from ...core.problem import Problem
 from ...core.softmax import softmax
 from ...solvers import solve_quietly
 from ...solvers.result import Result, intercepts
-from ..annotators.dawid_skene import Consensus
+from ..annotators.cross_validation import CrossFitted
 from ..annotators.dependence import NO_BLOCK
 from ..cases import rows_of
 from ..scorer import Scorer
@@ -42,7 +42,7 @@ class WeightFit:
     """
 
     rows: Augmented
-    consensus: Consensus
+    consensus: CrossFitted
     pooling: Pooling
     folds: Indices
     classifier: Floats | None

@@ -12,8 +12,8 @@ from ..core.groups import encode
 from ..core.problem import Problem
 from ..core.votes import Votes
 from .annotators.confusion import MAX_CELLS
-from .annotators.dawid_skene import Annotators, DawidSkene
 from .annotators.cross_validation import CrossFitted
+from .annotators.dawid_skene import Annotators, DawidSkene
 from .annotators.dependence import discount
 from .annotators.missingness import NOT_A_FLAGGER, silent_answers, with_blanks
 from .annotators.selection import GoldWeights, Selection

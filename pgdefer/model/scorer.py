@@ -13,8 +13,8 @@ import numpy as np
 from ..core.checks import Floats, Indices
 from .annotators.calibration import Calibration
 from .annotators.dependence import Dependence
+from .regions import Position, Regions
 from .responses import Responses
-from .weights.regions import Position, Regions
 
 
 class Terms(NamedTuple):

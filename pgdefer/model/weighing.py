@@ -17,11 +17,11 @@ from ..solvers import solve, solve_quietly
 from ..solvers.result import intercepts
 from .cases import rows_of
 from .preparation import Prepared, whole_problem
+from .regions import standing
 from .scorer import Scorer
 from .settings import Settings
 from .weights.augmentation import Augmented
 from .weights.deferrer import WeightFit
-from .weights.regions import standing
 
 # With less gold than this to a class, the base rates from all the cases are the better guide.
 _CASES_PER_INTERCEPT = 50

@@ -186,7 +186,7 @@ class DawidSkene:
         return lambda confusion: votes @ confusion.evidence(confusion.pairs) + rest
 
     def _dependence(self, confusion: Confusion) -> tuple[Dependence, float]:
-        """Also the share of one coin: where independence is plainly false, whole matrices mislead."""
+        """Also the share of one coin. Where independence is plainly false, matrices mislead."""
         dependence, misfit = self._agreement.dependence(
             replace(confusion, one_coin=0.0), self.gold_share
         )

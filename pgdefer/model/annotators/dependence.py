@@ -16,8 +16,8 @@ from ..responses import Responses
 from .confusion import Confusion
 
 NO_BLOCK = -1
-# A block's correlation exceeds the crowd's by this much, and by this many standard errors.
-_LEAST_EXCESS, _STANDARD_ERRORS = 0.2, 3.0
+# A block's correlation exceeds the crowd's by this much, and 0 by this many standard errors.
+_LEAST_EXCESS, _STANDARD_ERRORS = 0.1, 3.0
 # No model is exact, so a correlation this near the crowd's contradicts nothing.
 _SLIGHT = 0.03
 # The overlap that passes for truth, and so cannot be seen, on cases with no gold.
@@ -151,9 +151,10 @@ class Agreement:
 
 def _linked(differed: Floats, apart: Floats, measured: Flags) -> Indices:
     """Blocks by average linkage, from each pair's disagreements and those that were expected."""
-    # Disagreements are counts, so this many more would have been no surprise.
-    at_most = differed + _STANDARD_ERRORS * np.sqrt(differed + 1)
-    links = np.clip(measured * (1 - at_most / (apart + 1e-9)), 0, 1)
+    # Disagreements are counts, and among so many pairs this many more would be no surprise.
+    doubt = max(_STANDARD_ERRORS, np.sqrt(2 * np.log1p(measured.sum())))
+    at_most = differed + doubt * np.sqrt(differed + 1)
+    links = (measured & (at_most < (1 - _SLIGHT) * apart)) * (1 - differed / (apart + 1e-9))
     # What even the most independent expert shares with the rest is the crowd's own correlation.
     shared = 1 - (differed.sum(axis=1) + 1) / (apart.sum(axis=1) + 1)
     least = np.clip(shared.min(initial=1), 0, 0.5) + _LEAST_EXCESS

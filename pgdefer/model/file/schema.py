@@ -20,8 +20,8 @@ from ..learners.featurizer import HASH_BITS, Embedding, Featurizer, Numeric
 from ..learners.group_proxy import GroupProxy
 from ..learners.trained import Learners
 from ..model import Model
+from ..regions import Regions
 from ..scorer import Scorer
-from ..weights.regions import Regions
 from .fields import Array, ByName, Custom, Group, Maybe, MostlyZero, Names, Sizes
 from .operations_schema import BASELINE, POLICY, SIZES
 from .rule_schema import rule_content, rule_from

@@ -22,10 +22,10 @@ from ...solvers.result import Result, intercepts
 from ..annotators.cross_validation import CrossFitted
 from ..annotators.dependence import NO_BLOCK
 from ..cases import rows_of
+from ..regions import Position, membership
 from ..scorer import Scorer
 from .augmentation import Augmented
 from .pooled import Pooling, reached_regions
-from .regions import Position, membership
 
 # Precisions of a normal prior on a vote's log-odds, from nearly pooled to nearly free.
 _PRECISIONS = (500.0, 20.0, 2.0, 0.2)

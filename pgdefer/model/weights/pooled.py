@@ -13,8 +13,8 @@ from ...solvers import solve_quietly
 from ..annotators.confusion import log_evidence, most_evidence
 from ..annotators.dawid_skene import Annotators
 from ..annotators.dependence import discount
+from ..regions import Position, Regions, membership, typical_votes
 from ..scorer import Scorer
-from .regions import Position, Regions, membership, typical_votes
 
 # How far gold may move a factor: the spread of a normal prior on its ratio to the default.
 _SPREAD = 0.8

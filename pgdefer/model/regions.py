@@ -11,8 +11,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ...core.checks import Floats, Indices
-from ..responses import Responses
+from ..core.checks import Floats, Indices
+from .responses import Responses
 
 # The strength of a typical voter, and about the effective number of one who is alone.
 _TYPICAL, _FIRST_KNOT = 1.5, 0.75

@@ -16,15 +16,15 @@ from sklearn.linear_model import LinearRegression, LogisticRegression
 from sklearn.pipeline import make_pipeline
 
 import pgdefer
-from pgdefer.committees import round_share
 from pgdefer.core.groups import encode
 from pgdefer.core.intervals import Cells, gap
+from pgdefer.core.softmax import softmax
 from pgdefer.evaluation.cross_validation import splits
 from pgdefer.model.cases import Cases
-from pgdefer.model.equalising import equalised, held_out_probabilities
 from pgdefer.model.fitting import weigh
 from pgdefer.model.preparation import prepare
 from pgdefer.model.settings import Settings
+from pgdefer.operations.equalising import equalised
 
 from .harness import Run, duration, seconds, table
 from .suite import real
@@ -119,7 +119,7 @@ def _fewer_questions(model: Any, cases: pd.DataFrame) -> Iterator[tuple[str, pd.
     for per_case, n_rounds in (0.5, 3), (1, 3), (2, 1), (2, 3):
         kept, left = np.zeros(votes.shape, bool), int(per_case * len(cases))
         for rounds in range(n_rounds, 0, -1):
-            asked = model.route(cases, total=round_share(left, rounds), answers=votes.where(kept))
+            asked = model.route(cases, total=left, rounds=rounds, answers=votes.where(kept))
             kept[asked.case, votes.columns.get_indexer(asked.expert)] = True
             left -= len(asked)
         name = f"max_gap, {per_case} a case in {n_rounds} round(s)"
@@ -139,7 +139,7 @@ def _held_out(
         decided = {"no bound": fit.model.decide(test)[0]}
         for name, options in variants.items():
             variant = replace(plain, **options)
-            ((model, _),) = equalised(fit.model, fit.prepared, variant, [variant.max_gap])
+            ((model, _),) = equalised(fit, variant, [variant.max_gap])
             decided[name] = model.decide(test)[0]
         if with_peer:
             decided["ThresholdOptimizer"] = _thresholds(
@@ -161,9 +161,8 @@ def _thresholds(fit: Any, test: Cases, training_groups: Any, groups: Any) -> np.
     from fairlearn.postprocessing import ThresholdOptimizer
 
     training = fit.prepared.cases
-    scores = held_out_probabilities(
-        fit.model, fit.prepared, training.votes, np.arange(len(training))
-    )[:, 1:]
+    rows, votes = np.arange(len(training)), fit.model.responses(training)
+    scores = softmax(fit.prepared.held_out_logits(fit.model.scorer, votes, rows))[:, 1:]
     identity = LinearRegression().fit([[0], [1]], [0, 1])
     peer = ThresholdOptimizer(
         estimator=identity, constraints="equalized_odds", prefit=True, predict_method="predict"

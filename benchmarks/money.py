@@ -8,8 +8,9 @@ import numpy as np
 from pgdefer import DeferralClassifier, simulate
 from pgdefer.committees import plan_questions
 from pgdefer.evaluation.spending import Steps
+from pgdefer.model.cases import keeping
 from pgdefer.model.routing import Limits, Staff, route
-from pgdefer.operations.replay import bills, keeping, replay
+from pgdefer.operations.replay import bills, replay
 
 from .harness import Run, table
 

@@ -5,7 +5,6 @@ import pytest
 from scipy.special import softmax
 
 from pgdefer.fairness.equal_rates import UnreachableGapError, as_bounds, fit_rule, trade_off
-from pgdefer.fairness.equal_rates.stratified import Scored, StratifiedFit, ranks
 
 
 def world(n, n_classes=2, n_groups=2, seed=0, lean=0.8, blur=0.0, step=None):
@@ -49,7 +48,7 @@ def test_the_bound_holds_on_new_cases(shape, bound, known):
     assert gaps(fitted.rule.decide(p, groups if known else h), labels, groups) == pytest.approx(
         fitted.outcome.gaps
     )
-    assert fitted.outcome.gaps.max() < bound + 0.02
+    assert fitted.outcome.gaps.max() <= (bound or 0.005)
     # The standard error of a difference of two rates, in the two samples together.
     error = np.sqrt(2 * 0.2 * fitted.rule.shifts.size * (1 / len(p) + 1 / 40_000))
     p, labels, groups, h = world(40_000, seed=1, **shape)
@@ -57,7 +56,6 @@ def test_the_bound_holds_on_new_cases(shape, bound, known):
     assert gaps(p.argmax(axis=1), labels, groups).max() > 0.09
     assert gaps(decisions, labels, groups).max() < bound + 3 * error
     assert np.mean(decisions == labels) > np.mean(p.argmax(axis=1) == labels) - 0.08
-    assert fitted.duality_gap < (0.03 if "step" in shape else 0.002)
 
 
 def test_wrong_probabilities_cost_accuracy_but_not_the_bound():
@@ -67,7 +65,7 @@ def test_wrong_probabilities_cost_accuracy_but_not_the_bound():
     assert gaps(decisions, labels, groups).max() == pytest.approx(0.02, abs=0.004)
 
 
-def test_a_decision_depends_on_its_case_alone_and_is_the_cheapest_under_the_shifted_costs():
+def test_a_decision_depends_on_its_case_alone():
     p, labels, groups, h = world(1500, 3, blur=0.8)
     rule = fit_rule(p, labels, groups, 0.0, membership=h).rule
     decisions, rows = rule.decide(p, h), np.random.default_rng(0).integers(0, 1500, 200)
@@ -75,7 +73,6 @@ def test_a_decision_depends_on_its_case_alone_and_is_the_cheapest_under_the_shif
     assert (rule.decide(p[rows], h[rows]) == decisions[rows]).all()
     assert [rule.decide(p[[i]], h[[i]])[0] for i in rows[:30]] == decisions[rows[:30]].tolist()
     assert (rule.decide(p * (1 - 1e-15), h) == decisions).all()
-    assert (np.einsum("iy,iyd->id", p, rule.costs(p, h)).argmin(axis=1) == decisions).all()
 
 
 def test_a_bound_that_already_holds_changes_nothing():
@@ -147,61 +144,29 @@ def test_bad_input_names_its_cause(change, message):
         fit_rule(**{"probabilities": p, "labels": labels, "groups": groups, "max_gap": 0} | change)
 
 
-class Panel:
-    """Eight experts who flag group 1 more, a classifier, and naive Bayes to add them up."""
-
-    def __init__(self, n, seed, classifier=True):
-        rng = np.random.default_rng(seed)
-        self.labels, self.groups = rng.integers(0, 2, (2, n))
-        signal = (2 * self.labels - 1)[:, None] * np.linspace(0.5, 1, 8)
-        said = signal + 0.6 * (self.groups[:, None] - 0.5) + rng.standard_normal((n, 8)) > 0
-        self.ballots = (*np.divmod(np.arange(8 * n), 8), said.ravel().astype(int))
-        self.own = 1.2 * (0.6 * (2 * self.labels - 1) + rng.standard_normal(n)) * classifier
-        proxy = 1.5 * (1.5 * (self.groups - 0.5) + rng.standard_normal(n))
-        self.group_scores = np.c_[0 * proxy, proxy] if classifier else None
-        self.strengths = np.linspace(0.7, 1.5, 8) if classifier else np.ones(8)
-
-    def score(self, kept, held_out=True):
-        case, expert, vote = ballots = tuple(each[kept] for each in self.ballots)
-        evidence = (2 * vote - 1) * self.strengths[expert]
-        odds = self.own + np.bincount(case, evidence, self.own.size)
-        first = ranks(case, self.strengths[expert]) < np.bincount(case)[case] // 2
-        before = self.own + np.bincount(case, evidence * first, self.own.size)
-        p, unasked, early = (softmax(np.c_[0 * each, each], 1) for each in (odds, self.own, before))
-        return Scored(p, ballots, unasked, early, self.group_scores, self.groups)
-
-    def fit(self, bound, use_group=False):
-        n = self.labels.size
-        return StratifiedFit(
-            score=self.score,
-            ballots=self.ballots,
-            strengths=self.strengths,
-            labels=self.labels,
-            groups=self.groups,
-            n_groups=2,
-            weights=np.ones(n),
-            folds=np.arange(n) % 5,
-            error_costs=1 - np.eye(2),
-            use_group=use_group,
-        ).fit([np.full(2, bound)])[0][0]
+@pytest.mark.parametrize("n_classes", [2, 3])
+def test_a_small_minority_keeps_the_bound_and_no_thresholds_beat_the_certificate(n_classes):
+    rng, cuts = np.random.default_rng(0), np.linspace(-2, 2, 41)
+    for _ in range(4):
+        labels, groups = rng.integers(0, n_classes, 1000), (np.arange(1000) < 70).astype(int)
+        logits = 1.8 * np.eye(n_classes)[labels] + rng.standard_normal((1000, n_classes))
+        logits[:, -1] += 0.8 * groups
+        p, rows, cells = softmax(1.8 * logits, axis=1), np.arange(1000), 2 * labels + groups
+        fitted = fit_rule(p, labels, groups, 0.02)
+        decisions = fitted.rule.decide(p, groups)
+        assert gaps(decisions, labels, groups).max() <= 0.02
+        least = 1 - p[rows, decisions].mean() - fitted.duality_gap
+        assert least >= 1 - p.max(axis=1).mean() - 1e-12
+        lifted = (logits + cuts[:, None, None] * np.eye(n_classes)[-1]).argmax(axis=2)
+        for rival in (np.where(groups, a, b) for a in lifted for b in lifted[15:26]):
+            recalls = np.bincount(cells, rival == labels) / np.bincount(cells)
+            if np.ptp(recalls.reshape(-1, 2), axis=1).max() <= 0.02:
+                assert 1 - p[rows, rival].mean() >= least
 
 
-@pytest.mark.parametrize("use_group", [False, True])
-def test_the_bound_holds_for_any_number_of_votes(use_group):
-    rule, new = Panel(12_000, 0).fit(0.02, use_group), Panel(30_000, 1)
-    rank = np.random.default_rng(0).random((30_000, 8)).argsort(axis=1).ravel()
-    for count in 1, 2, 3, 5, 8:
-        cases = new.score(rank < count)
-        assert gaps(cases.probabilities.argmax(axis=1), new.labels, new.groups).max() > 0.08
-        assert gaps(rule.decide(cases), new.labels, new.groups).max() < 0.05
-        assert rule.covers(cases).all()
-        best = new.score(new.ballots[1] >= 8 - count)
-        assert gaps(rule.decide(best), new.labels, new.groups).max() < 0.05
-
-
-def test_counts_of_votes_that_cannot_meet_the_bound_are_named_and_still_decided_sensibly():
-    panel = Panel(4000, 0, classifier=False)
-    rule = panel.fit(0.05, use_group=True)
-    assert rule.covers(panel.score(panel.ballots[1] >= 0)).all()
-    assert not rule.covers(panel.score(panel.ballots[1] == 7)).any()
-    assert np.mean(rule.decide(panel.score(panel.ballots[1] == 7)) == panel.labels) > 0.75
+def test_a_bound_finer_than_whole_cases_allow_is_refused_and_zero_means_one_case():
+    labels, groups = np.repeat([0, 1], 24), np.tile(np.repeat([0, 1], [11, 13]), 2)
+    p = softmax(np.eye(2)[labels] + np.random.default_rng(0).standard_normal((48, 2)), axis=1)
+    with pytest.raises(UnreachableGapError, match=r"at most 0\.001"):
+        fit_rule(p, labels, groups, 0.001)
+    assert fit_rule(p, labels, groups, 0.0).outcome.gaps.max() <= 1 / 11

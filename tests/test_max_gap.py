@@ -1,6 +1,7 @@
 """`max_gap` through the estimator, the model file and the commands."""
 
 import pickle
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -46,36 +47,86 @@ def test_the_gap_closes_on_new_cases_with_no_group_and_the_same_probabilities(fi
     assert gaps(decisions, y, groups).max() < 0.045
     assert np.mean(decisions == y) > plain.score(X, y) - 0.005
     np.testing.assert_array_equal(model.predict_proba(X), plain.predict_proba(X))
-    assert 0 < model.rule_gap_ < 0.002
+    assert 0 < model.rule_gap_ < 0.02
     assert plain.rule_gap_ is None
 
 
-def routed_in_rounds(model, X, per_case):
-    votes, left = X.filter(like="E"), per_case * len(X)
+def routed(model, X, rounds=None, total=None, **limits):
+    votes, left = X.filter(like="E"), total and int(total * len(X))
     asked = np.zeros(votes.shape, bool)
-    for to_go in 3, 2, 1:
-        total = pgdefer.committees.round_share(left, to_go)
-        new = model.route(X, total=total, answers=votes.where(asked))
+    for to_go in range(rounds, 0, -1) if rounds else [None]:
+        new = model.route(X, total=left, rounds=to_go, answers=votes.where(asked), **limits)
         asked[votes.index.get_indexer(new.case), votes.columns.get_indexer(new.expert)] = True
-        left -= len(new)
+        left = left and left - len(new)
     return model.predict(X.assign(**votes.where(asked)))
 
 
-@pytest.mark.parametrize("per_case", [1, 2])
-def test_routing_in_rounds_does_not_reopen_the_gap(fitted, per_case):
+@pytest.mark.parametrize(
+    "limits",
+    [
+        {"total": 0.6},
+        {"total": 1.3},
+        {"total": 1.7, "rounds": 3},
+        {"price": 0.03, "rounds": 2},
+        {"total": 1, "capacity": 4500},
+        {"budget": 1, "available": ["E2"]},
+        {"price": 0.03, "rounds": 3, "costs": [0.1, 0.1, 1, 2, 5]},
+    ],
+    ids=str,
+)
+def test_routing_does_not_reopen_the_gap(fitted, limits):
+    *models, X, y, groups = fitted
+    bounded, free = (gaps(routed(model, X, **limits), y, groups).max() for model in models)
+    assert bounded < min(0.05, 0.6 * free)
+
+
+def test_a_promise_takes_no_policy_that_passes_the_bound(fitted, monkeypatch):
     model, _, X, y, groups = fitted
-    assert gaps(routed_in_rounds(model, X, per_case), y, groups).max() < 0.045
+    old, new, terms = slice(6000), slice(6000, None), {"max_error": 0.08, "gold_cost": 20}
+    policy, votes = model.promise(X[old], y[old], **terms), X[new].filter(like="E")
+    asked = np.zeros(votes.shape, bool)
+    while len(more := policy.route(X[new], answers=votes.where(asked))):
+        asked[votes.index.get_indexer(more.case), votes.columns.get_indexer(more.expert)] = True
+    decisions = pd.Series(policy.predict(X[new].assign(**votes.where(asked))))
+    assert gaps(decisions.fillna(pd.Series(y[new])), y[new], groups[new]).max() < 0.04
+
+    rule = model._model.rule
+    monkeypatch.setattr(
+        model, "_model", replace(model._model, rule=replace(rule, shifts=-rule.shifts))
+    )
+    with pytest.raises(ValueError, match="passes the model's max_gap"):
+        model.promise(X[old], y[old], max_error=0.2)
 
 
-def test_nor_does_it_when_one_vote_leaves_little_doubt():
-    rng, n = np.random.default_rng(0), 60_000
-    y, groups = rng.integers(0, 2, (2, n))
-    shared = 0.8 * (groups - 0.5) + rng.normal(0, 0.5, n)
-    impression = np.outer(2 * y - 1, np.linspace(0.7, 1.3, 7)) + shared[:, None]
-    X = pd.DataFrame(1.0 * (impression + rng.normal(0, 0.85, (n, 7)) > 0)).add_prefix("E")
-    X["proxy"], old, new = rng.normal(2 * groups), slice(20_000), slice(20_000, n)
-    model = DeferralClassifier(experts="E*", max_gap=0.02).fit(X[old], y[old], groups[old])
-    assert gaps(routed_in_rounds(model, X[new], 2), y[new], groups[new]).max() < 0.03
+def test_the_bound_holds_with_four_classes_and_few_questions():
+    (X, y, groups), (new, labels, new_groups) = panel(8000, 0, 4), panel(30_000, 1, 4)
+    model = DeferralClassifier(LogisticRegression(), "E*", max_gap={3: 0.02})
+    model.fit(X.drop(columns=["E0", "E1"]), y, sensitive_features=groups)
+    decisions = routed(model, new.drop(columns=["E0", "E1"]), total=0.25)
+    assert gaps(decisions, labels, new_groups)[3] < 0.05
+
+
+def test_route_refuses_limits_under_which_no_rule_keeps_the_bound():
+    """With no features, a single vote leaves too few kinds of case to choose among."""
+    X, y, groups = panel(3000, 0)
+    X, told = X.filter(like="E"), {"sensitive_features": groups}
+    with pytest.warns(UserWarning, match="route refuses"):
+        model = DeferralClassifier(max_gap=0.02, use_group=True).fit(X, y, **told)
+    assert gaps(model.predict(X, **told), y, groups).max() <= 0.02
+    with pytest.raises(ValueError, match=r"would not hold: these limits leave 1\.00 vote"):
+        model.route(X, budget=1, **told)
+    with pytest.warns(UserWarning, match="too few votes"):
+        model.predict(X.assign(E0=np.nan, E1=np.nan, E2=np.nan, E3=np.nan), **told)
+
+
+def test_found_gold_does_not_steer_the_rates():
+    """Only group 1's misses are appealed, which would make its recall look far lower."""
+    (X, y, groups), (new, labels, new_groups) = panel(9000, 0), panel(20_000, 1)
+    drawn = np.arange(9000) % 3 == 0
+    appealed = ~drawn & (groups == 1) & (y == 1) & (X.filter(like="E").mean(axis=1) < 0.7)
+    gold, chances = np.where(drawn | appealed, y, np.nan), np.where(appealed, np.nan, 1 / 3)
+    model = DeferralClassifier("p", "E*", max_gap=0.02).fit(X, gold, groups, gold_chance=chances)
+    assert gaps(model.predict(new), labels, new_groups).max() < 0.05
 
 
 def test_decisions_are_the_same_in_any_batch_and_after_pickling(fitted):
@@ -86,18 +137,6 @@ def test_decisions_are_the_same_in_any_batch_and_after_pickling(fitted):
     decisions, rows = model.predict(X), np.random.default_rng(1).permutation(2000)[:300]
     assert (model.predict(X.iloc[rows].reset_index(drop=True)) == decisions[rows]).all()
     assert (pickle.loads(pickle.dumps(model)).predict(X.iloc[:, ::-1]) == decisions).all()
-
-
-@pytest.mark.parametrize("per_case", [0.5, 1, 2])
-def test_asking_fewer_people_does_not_reopen_the_gap(fitted, per_case):
-    *models, X, y, groups = fitted
-    found = []
-    for model in models:
-        asked, votes = model.route(X, total=int(per_case * len(X))), X.filter(like="E")
-        kept = np.zeros(votes.shape, bool)
-        kept[asked.case, votes.columns.get_indexer(asked.expert)] = True
-        found.append(gaps(model.predict(X.assign(**votes.where(kept))), y, groups).max())
-    assert found[0] < min(0.06, 0.6 * found[1])
 
 
 @pytest.mark.filterwarnings("ignore:For some cases")

@@ -31,6 +31,7 @@ def run(arguments: Namespace) -> None:
     from ..model.expert_table import expert_table
     from ..model.file.document import save_model
     from ..model.fitting import fit_model
+    from ..operations.equalising import bound
     from ..tables import write_table
 
     check_output(arguments.output, arguments)
@@ -40,7 +41,8 @@ def run(arguments: Namespace) -> None:
     notes = [*table.notes, *copied_labels(cases)]
     note(*notes)
     with progress("fit") as bar, on_tick(bar.update):
-        fit = fit_model(cases, *settings_from(arguments, table))
+        classes, settings = settings_from(arguments, table)
+        fit = bound(fit_model(cases, classes, settings), settings)
     if arguments.cost and not fit.model.scorer.weights[..., :-1].any():
         raise ValueError(
             f"--cost {arguments.cost:g} takes every expert's weight to zero, so the model would "

@@ -21,6 +21,7 @@ from ..model.file.document import save_model
 from ..model.fitting import fit_model
 from ..model.routing import Limits, Staff
 from ..model.settings import Settings
+from ..operations.equalising import bound
 from ..operations.following import next_questions, outcome
 from ..operations.gold import sample_weights
 from ..operations.monitoring import Monitoring, monitor
@@ -166,7 +167,7 @@ class DeferralClassifier(ClassifierMixin, BaseEstimator):
         )
         # Inner models get their weights by keyword, whatever the outer ones have requested.
         with config_context(enable_metadata_routing=False):
-            fit = fit_model(cases, reader.labelling.names, settings)
+            fit = bound(fit_model(cases, reader.labelling.names, settings), settings)
         for note in fit.notes:
             warnings.warn(note, stacklevel=2)
 

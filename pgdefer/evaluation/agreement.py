@@ -4,10 +4,10 @@ import numpy as np
 
 from ..core.checks import Floats, Indices
 from ..core.intervals import Cells, Estimate
-from ..fairness.equal_rates.group_model import Ballots
+from ..fairness.equal_rates.group_model import Answered
 
 
-def tallies(ballots: Ballots, n_cases: int, n_classes: int) -> Indices:
+def tallies(ballots: Answered, n_cases: int, n_classes: int) -> Indices:
     """(n, C): each case's votes for each class."""
     case, _, vote = ballots
     return np.bincount(case * n_classes + vote, minlength=n_cases * n_classes).reshape(n_cases, -1)
@@ -36,7 +36,7 @@ def krippendorff_alpha(counts: Indices, units: Indices | None = None) -> Estimat
     return Estimate(value, max(value + error.low, -1), min(value + error.high, 1))
 
 
-def others_verdict(ballots: Ballots, counts: Indices) -> Indices:
+def others_verdict(ballots: Answered, counts: Indices) -> Indices:
     """For each vote, the class that the case's other voters favour, or -1 if they are tied."""
     case, _, vote = ballots
     order = np.argsort(-counts, axis=1, kind="stable")[:, :3]

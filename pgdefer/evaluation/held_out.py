@@ -14,11 +14,11 @@ from ..fairness.equal_rates import as_bounds
 from ..fairness.minimax import FAIRNESS
 from ..model.cases import Cases
 from ..model.decision import as_error_costs, cheapest
-from ..model.equalising import equalised
-from ..model.fitting import Fit, bound, weigh
+from ..model.fitting import Fit, weigh
 from ..model.model import Model
 from ..model.preparation import Prepared, prepare
 from ..model.settings import Settings
+from ..operations.equalising import bound, equalised
 from ..operations.replay import Deployment, questions_asked, replay
 from ..solvers import solve_quietly
 from . import baselines
@@ -97,7 +97,7 @@ class Contest:
             curves += [_by_threshold(plain.model, training, read), _sampled(prepared, read, rng)]
         for key, decided, asked in (point for curve in curves if read.experts for point in curve):
             found.decisions[key], found.questions[key] = decided, asked
-        for gap, model, refused in self._bounded(plain) if self.trade_off else ():
+        for gap, model, refused in self._bounded(plain, deployment) if self.trade_off else ():
             found.decisions["max_gap", gap] = model.decide(deployed(model))[0]
             found.refused.extend([gap] * refused)
         return found
@@ -126,10 +126,10 @@ class Contest:
                 decided, asked = model.decide(heard)[0], questions_asked(model, heard)
             yield (OURS, per_case), decided, asked
 
-    def _bounded(self, plain: Fit) -> Iterator[tuple[float, Model, bool]]:
+    def _bounded(self, plain: Fit, deployment: Deployment) -> Iterator[tuple[float, Model, bool]]:
         bounds = [dict.fromkeys(self.bounded_classes, gap) for gap in _GAPS]
         for gap, (model, fitted) in zip(
-            _GAPS, equalised(plain.model, plain.prepared, self.settings, bounds), strict=True
+            _GAPS, equalised(plain, self.settings, bounds, deployment.is_limited), strict=True
         ):
             yield gap, model, fitted.refusal is not None
 

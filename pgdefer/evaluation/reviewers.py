@@ -11,14 +11,14 @@ from scipy.special import xlogy
 
 from ..core.checks import Flags, Floats, Indices
 from ..core.intervals import Cells
-from ..fairness.equal_rates.group_model import Ballots
+from ..fairness.equal_rates.group_model import Answered
 
 FALSE_ALARMS = 0.05  # the chance of any mark at all, if no reviewer treats groups differently
 ALL_CLASSES = -1
 
 
 def records(
-    ballots: Ballots, truth: Indices, groups: Indices, units: Indices | None = None
+    ballots: Answered, truth: Indices, groups: Indices, units: Indices | None = None
 ) -> pd.DataFrame:
     """A row per (expert, group, label) with votes, and one with the label `ALL_CLASSES`.
 
@@ -36,7 +36,7 @@ def records(
 
 
 def accuracies(
-    ballots: Ballots, truth: Indices, n_experts: int, units: Indices | None = None
+    ballots: Answered, truth: Indices, n_experts: int, units: Indices | None = None
 ) -> list[dict[str, Any]]:
     """Each expert's votes, those with a known truth, and their accuracy on these."""
     case, expert, vote = ballots
@@ -51,7 +51,7 @@ def accuracies(
 
 
 def _scored(
-    ballots: Ballots, truth: Indices, groups: Indices, units: Indices | None
+    ballots: Answered, truth: Indices, groups: Indices, units: Indices | None
 ) -> pd.DataFrame:
     case, expert, vote = ballots
     columns = {"expert": expert, "group": groups[case], "label": truth, "error": vote != truth}

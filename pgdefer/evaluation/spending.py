@@ -9,10 +9,10 @@ import numpy as np
 from ..committees import Committee
 from ..committees.flow.allocation import ranks_of
 from ..core.checks import Floats, Indices, sums_by
-from ..model.cases import Cases
+from ..model.cases import Cases, keeping
 from ..model.model import Model
 from ..model.routing import Limits
-from ..operations.replay import Deployment, bills, is_flagger, keeping, replay
+from ..operations.replay import Deployment, bills, is_flagger, replay
 from .findings import OURS, Result
 from .scorecard import Scorecard
 

@@ -125,6 +125,13 @@ class Cases:
         return replace(self, votes=self.votes.take(rows), **taken)
 
 
+def keeping(cases: Cases, kept: Flags) -> Cases:
+    """The cases with only these of their votes, in the order of `Votes.triples`."""
+    triples, shape = (each[kept] for each in cases.votes.triples()), cases.votes.shape
+    votes = Votes.from_triples(*triples, shape, n_classes=cases.n_classes, layout="sparse")
+    return replace(cases, votes=votes)
+
+
 def rows_of(table: Any, rows: Indices) -> Any:
     """Of an array, a scipy matrix, anything from pandas, or each of these in a dict."""
     if table is None:

@@ -9,7 +9,7 @@ import numpy as np
 
 from ..core.blas import one_blas_thread
 from ..core.checks import Indices
-from ..fairness.equal_rates import RuleFit, UnreachableGapError
+from ..fairness.equal_rates import RuleFit
 from .annotators.stale import (
     as_strangers,
     changes_among,
@@ -18,7 +18,6 @@ from .annotators.stale import (
 )
 from .cases import Cases
 from .decision import as_error_costs
-from .equalising import bound_notes, equalised
 from .model import Model
 from .preparation import Prepared, prepare
 from .settings import Settings
@@ -40,10 +39,11 @@ class Fit:
 
 
 def fit_model(cases: Cases, classes: np.ndarray, settings: Settings) -> Fit:
+    """All but the rule for ``max_gap``, which needs replays: see `operations.equalising.bound`."""
     fit = weigh(prepare(cases, classes, settings), settings)
     if cases.times is not None:
         fit = _since_changes(fit, cases, settings)
-    return bound(fit, settings)
+    return fit
 
 
 def _since_changes(fit: Fit, cases: Cases, settings: Settings) -> Fit:
@@ -69,17 +69,6 @@ def _since_changes(fit: Fit, cases: Cases, settings: Settings) -> Fit:
         history = replace(fit.model.history, votes=whole.votes, experts=whole.experts)
         fit = replace(fit, model=replace(fit.model, history=history))
     return replace(fit, notes=fit.notes + stale_notes(cases, fresh, since), since=since)
-
-
-def bound(fit: Fit, settings: Settings) -> Fit:
-    """The fit, with decisions that keep to ``max_gap`` if there is one."""
-    if settings.max_gap is None:
-        return fit
-    ((model, fitted),) = equalised(fit.model, fit.prepared, settings, [settings.max_gap])
-    if fitted.refusal:
-        raise UnreachableGapError(fitted.refusal)
-    notes = fit.notes + bound_notes(model, fitted, fit.prepared.cases)
-    return replace(fit, model=model, notes=notes, rule=fitted)
 
 
 @one_blas_thread()

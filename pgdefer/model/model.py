@@ -11,14 +11,14 @@ from ..core.checks import Flags, Floats, Indices, fold
 from ..core.layouts import Triples
 from ..core.softmax import softmax
 from ..core.votes import Votes
-from ..fairness.equal_rates.group_model import ballots_of
-from ..fairness.equal_rates.stratified import GapRule, Scored, ranks
+from ..fairness.equal_rates.group_model import Answered, ballots_of
+from ..fairness.equal_rates.stratified import GapRule, Scored, stronger_half
 from .annotators.confusion import Confusion
 from .annotators.dependence import Dependence
 from .annotators.difficulty import Observations
 from .annotators.drift import Baseline
 from .annotators.missingness import NOT_A_FLAGGER, with_blanks
-from .cases import Cases
+from .cases import Cases, keeping
 from .decision import cheapest
 from .learners.trained import Learners
 from .policy import Policy
@@ -156,24 +156,20 @@ class Model:
         probabilities = self.class_probabilities(cases)
         if self.rule is None:
             return cheapest(probabilities, self.error_costs), probabilities
-        return self.rule.decide(self.scored(cases, probabilities)), probabilities
-
-    def case_costs(self, cases: Cases, probabilities: Floats) -> Floats:
-        """The error costs under which `decide` is cheapest: (C, C), or with a rule (n, C, C)."""
-        if self.rule is None:
-            return self.error_costs
-        return self.rule.costs(self.scored(self.read(cases), probabilities))
+        return self.rule.decide(
+            self.scored(cases, probabilities, self.rule.strengths)
+        ), probabilities
 
     def unbounded(self, cases: Cases) -> list[str]:
         """Sentences on the cases that ``max_gap`` does not cover."""
         if self.rule is None:
             return []
         notes = []
-        if not all(level.met for level in self.rule.levels):
-            seen = self.scored(self.read(cases), np.empty((len(cases), 0)))
+        if not self.rule.met.all():
+            seen = self.scored(self.read(cases), np.empty((len(cases), 0)), self.rule.strengths)
             if few := np.count_nonzero(~self.rule.covers(seen)):
                 notes.append(
-                    f"{few:,} case(s) have too few votes for max_gap, and are decided without it."
+                    f"{few:,} case(s) have too few votes, or too weak, for max_gap to be kept."
                 )
         groups = self._group_numbers(cases.groups) if self.uses_group else None
         if groups is not None and (new := cases.groups[groups == len(self.groups)]).size:
@@ -183,26 +179,23 @@ class Model:
             )
         return notes
 
-    def scored(self, cases: Cases, probabilities: Floats) -> Scored:
+    def answered(self, cases: Cases) -> Answered:
+        """The votes that were asked for, by the model's experts. Flaggers see every case."""
         case, expert, vote = ballots_of(cases.votes)
         place = self.places(cases.experts)[expert] % (len(self.experts) + 1)
         asked = self.silent_answers[place] == NOT_A_FLAGGER
-        ballots = case[asked], place[asked], vote[asked]
-        groups = self._group_numbers(cases.groups) if self.uses_group else None
-        early = self.class_probabilities(replace(cases, votes=self.early_votes(cases)))
-        return Scored(
-            probabilities, ballots, self.unasked(cases), early, cases.group_scores, groups
-        )
+        return case[asked], place[asked], vote[asked]
 
-    def early_votes(self, cases: Cases) -> Votes:
-        """The stronger half of each case's votes, which routing would ask first, and flaggers'."""
-        case, expert, vote = cases.votes.triples()
+    def scored(self, cases: Cases, probabilities: Floats, strengths: Floats) -> Scored:
+        """The cases as a rule for ``max_gap`` sees them, if it ranks the experts by these."""
+        case, expert, _ = cases.votes.triples()
         place = self.places(cases.experts)[expert]
         kept = self.silent_answers[place] != NOT_A_FLAGGER
-        asked, strength = case[~kept], self.scorer.regions.strengths[place[~kept]]
-        kept[~kept] = ranks(asked, strength) < np.bincount(asked)[asked] // 2
-        triples, n_classes = (case[kept], expert[kept], vote[kept]), len(self.classes)
-        return Votes.from_triples(*triples, cases.votes.shape, n_classes=n_classes, layout="sparse")
+        kept[~kept] = stronger_half(case[~kept], strengths[place[~kept]])
+        early, unasked = self.class_probabilities(keeping(cases, kept)), self.unasked(cases)
+        groups = self._group_numbers(cases.groups) if self.uses_group else None
+        votes = self.answered(cases)
+        return Scored(probabilities, votes, unasked, early, cases.group_scores, groups)
 
     @property
     def uses_group(self) -> bool:

@@ -106,7 +106,7 @@ def prepare(cases: Cases, classes: np.ndarray, settings: Settings) -> Prepared:
     dawid_skene = replace(dawid_skene, classifier=classifier, may_reorder=from_outside)
     group_scores = None
     if settings.max_gap is not None and not settings.use_group and cases.has_features:
-        given = learners.features(cases), bounded_groups(cases)[0], folds
+        given = learners.features(cases), bounded_groups(cases, sample.gold > 0)[0], folds
         proxy, group_scores = fit_proxy(learners.featurizer, *given)
         learners = replace(learners, proxy=proxy)
     return Prepared(

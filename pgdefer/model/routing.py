@@ -86,7 +86,7 @@ def route(
         on_record += 0 if asked is None else asked.load
         owed = np.ceil(limits.trials - on_record - 1e-6).clip(0)
     probabilities, families = model.class_probabilities(cases), model.dependence.blocks[places]
-    return plan_questions(
+    plan = plan_questions(
         probabilities,
         model.records[:, places],
         available,
@@ -100,12 +100,16 @@ def route(
         price=limits.price,
         costs=None if staff.costs is None else for_everyone(staff.costs, "costs", 1, 1e100),
         capacity=capacity,
-        error_costs=model.case_costs(cases, probabilities),
+        error_costs=model.error_costs,
         overlap=model.dependence.overlap,
         families=np.where(families < 0, -1 - np.arange(places.size), families),
         within=np.append(model.dependence.within, 0)[families],
         trials=owed,
     )
+    if model.rule is not None and (limits.rounds in (None, 1) or not plan.values.size):
+        (case, place, _), new = model.answered(cases), plan.committee
+        model.rule.check_routing(np.append(case, new.case), np.append(place, places[new.expert]), n)
+    return plan
 
 
 def _can_be_asked(model: Model) -> Flags:

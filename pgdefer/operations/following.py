@@ -63,7 +63,9 @@ def next_questions(
     for rounds in range(policy.rounds, 0, -1):
         so_far = Committee(case[heard], expert[heard], cases.votes.shape).restrict(cases.votes)
         limits = Limits(price=policy.price, rounds=rounds)
-        plan = route(model, replace(cases, votes=so_far), staff, limits, unanswered)
+        plan = route(
+            replace(model, rule=None), replace(cases, votes=so_far), staff, limits, unanswered
+        )
         asked = plan.committee
         wanted = asked.case * (len(column_of) + 1) + columns[asked.expert]
         new = ~np.isin(wanted, cells) & ~waiting[asked.case]

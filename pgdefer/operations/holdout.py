@@ -14,6 +14,7 @@ from ..model.fitting import fit_model
 from ..model.model import Model
 from ..model.policy import Policy
 from ..model.settings import Settings
+from .equalising import bound
 from .gold import sample_weights
 from .promising import Promise, promise
 
@@ -39,7 +40,7 @@ def fit_and_promise(
     # Given that a case was left for the fit, this was its chance of being checked.
     training, chance = cases.take(np.flatnonzero(~held)), Selection.of(cases).chance[~held]
     training = replace(training, gold_chance=chance * (1 - share) / (1 - share * chance))
-    fit = fit_model(training, classes, settings)
+    fit = bound(fit_model(training, classes, settings), settings)
     notes += fit.notes
 
     if fit.since is None:

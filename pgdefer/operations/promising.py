@@ -39,6 +39,7 @@ class Promise:
     cost, questions, handed_on : for the mean case. The cost includes gold.
     rates : each target's rate, by name
     n_gold : the number of cases tested
+    keeps_gap : False if it passes the model's ``max_gap`` beyond chance
     """
 
     model: Model
@@ -47,6 +48,7 @@ class Promise:
     handed_on: float
     rates: dict[str, float]
     n_gold: int
+    keeps_gap: bool
 
 
 def as_targets(
@@ -107,11 +109,15 @@ def promise(model: Model, cases: Cases, weights: Floats, terms: Policy) -> Promi
     gold, cases = Gold.of(cases, weights), cases.take(np.flatnonzero(weights))
     path = replayed(model, cases, gold, terms)
     first = next(path)
-    passed = until_one_fails(chain([first], path), gold, terms)
-    # Every policy that has passed keeps the promise, so any of them may be chosen.
-    if (best := min(passed, key=lambda each: each.cost, default=None)) is None:
+    if not (passed := list(until_one_fails(chain([first], path), gold, terms))):
         raise ValueError(_advice(model, gold, terms, first[1]))
-    return best
+    # Every policy that has passed keeps the promise, so any of them may be chosen.
+    if not (fair := [each for each in passed if each.keeps_gap]):
+        raise ValueError(
+            "every policy that keeps the promise passes the model's max_gap on the held-out gold: "
+            "give the cost of gold, or fit again on newer cases or with a wider gap"
+        )
+    return min(fair, key=lambda each: each.cost)
 
 
 def until_one_fails(path: Iterable[tuple[T, Indices]], gold: Gold, terms: Policy) -> Iterator[T]:
@@ -137,7 +143,10 @@ def replayed(
         limits = Limits(price=policies[0].price, rounds=policies[0].rounds)
         heard = replay(model, cases, limits, capacity, costs)
         bill, questions = (float(shares @ bills(model, heard, each)) for each in (costs, None))
-        decided = model.decide(heard)
+        decided, judge = model.decide(heard), None
+        if model.rule is not None:
+            scored = model.scored(heard, decided[1], model.rule.strengths)
+            judge = model.rule.judge(scored, gold.labels, gold.weights)
         for policy in policies:
             following = replace(model, policy=policy)
             decisions, _, handed_on = outcome(following, heard, decided)
@@ -147,7 +156,8 @@ def replayed(
             )
             rates = {each.name(model.classes): gold.rate(each, decisions) for each in terms.targets}
             cost = bill + handed * (terms.gold_cost or 0)
-            yield Promise(following, cost, questions, handed, rates, len(cases)), decisions
+            fair = judge is None or judge(decisions)
+            yield Promise(following, cost, questions, handed, rates, len(cases), fair), decisions
         if policies[0].rounds and not bill and not handed:
             return
 

@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 
 from ..committees import Committee
-from ..core.checks import Flags, Floats, Indices
+from ..core.checks import Floats, Indices
 from ..core.votes import Votes
-from ..model.cases import Cases
+from ..model.cases import Cases, keeping
 from ..model.model import Model
 from ..model.routing import Limits, Staff, route
 
@@ -63,7 +63,8 @@ def replay(
 
     Flaggers see every case unasked, so their votes stay.
     """
-    cases, shape = model.read(cases), cases.votes.shape
+    # The questions do not depend on the rule for max_gap, which could only refuse them.
+    model, cases, shape = replace(model, rule=None), model.read(cases), cases.votes.shape
     case, expert, _ = cases.votes.triples()
     cells, heard = case * shape[1] + expert, is_flagger(model, cases)[expert]
     pairs = Committee(case, expert, shape)
@@ -82,13 +83,6 @@ def replay(
         spend = limits.spend and max(limits.spend - plan.bill, 0.0)
         limits = replace(limits, total=total, spend=spend, rounds=(limits.rounds or 1) - 1)
     return keeping(cases, heard)
-
-
-def keeping(cases: Cases, kept: Flags) -> Cases:
-    """The cases with only these of their votes, in the order of `Votes.triples`."""
-    triples, shape = (each[kept] for each in cases.votes.triples()), cases.votes.shape
-    votes = Votes.from_triples(*triples, shape, n_classes=cases.n_classes, layout="sparse")
-    return replace(cases, votes=votes)
 
 
 def is_flagger(model: Model, cases: Cases) -> np.ndarray:

@@ -1,36 +1,32 @@
 """The cheapest decisions whose error rates differ between groups by at most a bound."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
-from functools import cached_property
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
 from ...core import checks
 from ...core.blas import one_blas_thread
-from ...core.checks import Flags, Floats, Indices
-from .programme import TOLERANCE, Point, Programme, ranges
-from .rule import Rule, by_class, expected_costs, fingerprints
-from .search import search
+from ...core.checks import Flags, Floats
+from .certificate import least_cost
+from .programme import Decided, Programme
+from .rounding import rounded
+from .rule import Rule
+from .sample import FEWEST_CASES, Achieved, Sample
+from .search import solve, solve_roughly, solve_together
 
-FEWEST_CASES = 10  # a rate measured on fewer is left out of the bound
 _RATE_NAMES = {"false_positive_rate": 0, "false_negative_rate": 1}
-_NEXT_TO_NOTHING = 0.1
+_ROUNDING, _AS_GOOD_AS_NONE = 1e-9, 0.005
+# Of several samples, the first has most of the weight, so that the others seldom move its
+# decisions. They aim inside the bound, which leaves room for routing that lies between them.
+_FIRST_SHARE, _AIM = 0.9, 0.5
+_COLDEST_ALONE, _COLDEST_SHARED = 0.005, 0.02
+_LEAST_LEEWAY, _STANDARD_ERRORS = 0.015, 3
 
 
 class UnreachableGapError(ValueError):
-    """Only decisions that ignore the cases meet the bound."""
-
-
-@dataclass(frozen=True, eq=False)
-class Outcome:
-    """What some decisions achieve on the cases of the fit, by true labels and groups."""
-
-    accuracy: float
-    cost: float
-    gaps: Floats  # (C,): the range of each class's recall over the groups with enough cases
-    shares: Floats  # (C,): how often each decision is made
+    """No decisions were found that keep the bound, except ones that ignore the cases."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,21 +35,27 @@ class RuleFit:
 
     Attributes
     ----------
+    rules : one for each stratum of the cases
     duality_gap : float
-        No decisions, random or not, that meet the bound in the `programme` are expected to cost
-        less than the rule's by more than this, per case.
+        No decisions on the cases of the fit, random or not, whose measured recalls keep the bound
+        are expected to cost less than the rule's own by more than this, per case.
     refusal : str or None
-        Why the rule is of no use, if it is not.
+        Why the rule is of no use, if it is not. Otherwise its decisions keep the bound.
+    kept : for each further sample of `fit_together`, whether the bound holds there too
     """
 
-    rule: Rule
+    rules: list[Rule]
     bounds: Floats
-    outcome: Outcome
-    unbounded: Outcome
+    outcome: Achieved
+    unbounded: Achieved
     duality_gap: float
     refusal: str | None
-    programme: Programme
-    point: Point
+    kept: Flags
+
+    @property
+    def rule(self) -> Rule:
+        (rule,) = self.rules
+        return rule
 
     def summary(self, classes: Sequence[Any]) -> dict[str, Any]:
         """For JSON. Each pair is without the bound, and with it."""
@@ -87,7 +89,9 @@ def as_bounds(max_gap: Any, classes: Sequence[Any]) -> Floats:
 def fit_rule(probabilities: Any, labels: Any, groups: Any, max_gap: Any, **options: Any) -> RuleFit:
     """Bound the gaps between groups in each class's recall, at the least expected cost.
 
-    With two classes those are the gaps in the false-positive and false-negative rates.
+    With two classes those are the gaps in the false-positive and false-negative rates. The
+    rule's decisions on these cases keep the bound. Whole cases cannot keep a bound of 0, so
+    that one stands for half a point, or for one case of the smallest group if that is more.
 
     Parameters
     ----------
@@ -104,7 +108,7 @@ def fit_rule(probabilities: Any, labels: Any, groups: Any, max_gap: Any, **optio
     UnreachableGapError
     """
     sample = Sample.of(probabilities, labels, groups, **options)
-    fitted = sample.fit(as_bounds(max_gap, range(len(sample.chances))))
+    fitted = fit_together([sample], as_bounds(max_gap, range(len(sample.chances))))
     if fitted.refusal:
         raise UnreachableGapError(fitted.refusal)
     return fitted
@@ -117,152 +121,70 @@ def trade_off(
     sample = Sample.of(probabilities, labels, groups, **options)
     classes = range(len(sample.chances))
     if max_gaps is None:
-        max_gaps = np.linspace(sample.fit(np.ones(len(classes))).outcome.gaps.max(), 0, 9)
-    return [sample.fit(as_bounds(max_gap, classes)) for max_gap in max_gaps]
+        max_gaps = np.linspace(sample.unbounded.gaps.max(), 0, 9)
+    return [fit_together([sample], as_bounds(max_gap, classes)) for max_gap in max_gaps]
 
 
-@dataclass(frozen=True, eq=False)
-class Sample:
-    """The checked inputs of a fit, with the cases last."""
+@one_blas_thread()
+def fit_together(samples: Sequence[Sample], bounds: Floats, n_strata: int = 1) -> RuleFit:
+    """A rule for each stratum, under which every sample keeps the bound if it can.
 
-    chances: Floats
-    belongs: Floats
-    labels: Indices
-    groups: Indices
-    weights: Floats
-    error_costs: Floats
-
-    @classmethod
-    def of(
-        cls,
-        probabilities: Any,
-        labels: Any,
-        groups: Any,
-        membership: Any = None,
-        sample_weight: Any = None,
-        error_costs: Any = None,
-    ) -> "Sample":
-        if np.ndim(probabilities) != 2 or not np.size(probabilities):
-            raise ValueError("probabilities must have a row per case and a column per class")
-        n, n_classes = np.shape(probabilities)
-        labels = checks.as_indices(labels, "labels", n_classes)
-        stated = np.shape(membership)[-1] if np.ndim(membership) == 3 else None
-        groups = checks.as_indices(groups, "groups", stated or checks.MAX_CASES)
-        checks.check_length(labels, "labels", n)
-        checks.check_length(groups, "groups", n)
-        chances, belongs = by_class(
-            probabilities,
-            groups if membership is None else membership,
-            n_classes,
-            stated or groups.max() + 1,
+    The first sample keeps it exactly, and is the one that is certified. Another has not kept it if
+    it passes it beyond chance, or if only useless decisions suit it.
+    """
+    first, further = samples[0], range(1, len(samples))
+    programmes = [first.programme(bounds)]
+    programmes += [samples[k].programme(np.where(bounds < 1, _AIM * bounds, 1)) for k in further]
+    if (bounds < 1).any() and not programmes[0].bounded.any():
+        raise ValueError(
+            f"max_gap needs two groups that each have {FEWEST_CASES} cases of a bounded class, "
+            "with true labels"
         )
-        weights = np.ones(n) if sample_weight is None else sample_weight
-        costs = 1 - np.eye(n_classes) if error_costs is None else error_costs
-        costs = checks.as_numbers(costs, "error_costs").astype(float)
-        if costs.shape != (n_classes, n_classes):
-            raise ValueError(f"error_costs must be {n_classes} x {n_classes}, not {costs.shape}")
-        checks.check_range(costs, "error_costs", -checks.MAX_MAGNITUDE, checks.MAX_MAGNITUDE)
-        weights = checks.as_shares(weights, "sample_weight", n)
-        return cls(chances, belongs, labels, groups, weights, costs)
+    chance = _STANDARD_ERRORS * np.array([each.standard_error for each in samples])
+    allowed = bounds + np.maximum(chance, _LEAST_LEEWAY)
+    # New cases have draws of their own, so only those that copies share are worth mending.
+    distinct = np.array([np.unique(each.keys).size / each.keys.size for each in programmes])
+    aims = np.minimum(allowed, bounds + _AS_GOOD_AS_NONE + chance * np.sqrt(distinct)[:, None])
+    exact = bounds - _ROUNDING * (first.unbounded.gaps > bounds)
+    exact = np.where(bounds > 0, exact, np.maximum(first.one_case, _AS_GOOD_AS_NONE))
+    allowed[0] = aims[0] = np.where(bounds < 1, exact, 2)
 
-    @cached_property
-    def _cells(self) -> Indices:
-        return self.labels * self.belongs.shape[1] + self.groups
+    def refusal(k: int, point: Decided) -> str | None:
+        return samples[k].refusal(samples[k].outcome(point.decisions), allowed[k], bounds)
 
-    def _by_cell(self, per_case: Any) -> Floats:
-        shape = self.belongs.shape[:2]
-        return checks.sums_by(self._cells, per_case, shape[0] * shape[1]).reshape(shape)
-
-    @cached_property
-    def measured(self) -> Flags:
-        """(C, G): the rates that have enough cases."""
-        return self._by_cell(self.weights > 0) >= FEWEST_CASES
-
-    @cached_property
-    def _within(self) -> Floats:
-        return self.weights / np.maximum(self._by_cell(self.weights), 1e-300).take(self._cells)
-
-    def outcome(self, decisions: Indices) -> Outcome:
-        right = decisions == self.labels
-        return Outcome(
-            float(right @ self.weights),
-            float(self.error_costs[self.labels, decisions] @ self.weights),
-            ranges(self._by_cell(self._within * right), self.measured),
-            checks.sums_by(decisions, self.weights, len(self.chances)),
-        )
-
-    @one_blas_thread()
-    def fit(self, bounds: Floats, settled: Indices | None = None) -> RuleFit:
-        """``settled`` gives the decisions that other rules make, and -1 for this rule's cases."""
-        settled = np.full(self.labels.size, -1) if settled is None else settled
-        rows: Any = slice(None) if (settled < 0).all() else np.flatnonzero(settled < 0)
-        regrets = self.error_costs - self.error_costs.min(axis=1, keepdims=True)
-        unit = float(regrets[regrets > 0].min()) if regrets.any() else 1.0
-        joint = self.chances[:, None] * self.belongs
-        masses = np.maximum(joint @ self.weights, 1e-12)
-        programme = Programme(
-            expected_costs(self.error_costs, self.chances[:, rows]) / unit,
-            np.ascontiguousarray(joint[..., rows] / masses[..., None]),
-            self.weights[rows],
-            self.labels[rows],
-            self._cells[rows],
-            self._within[rows],
-            self._by_cell(self._within * (settled == self.labels)),
-            self._bounded(bounds),
-            bounds,
-        )
-
-        def outcome(point: Point) -> Outcome:
-            decisions = settled.copy()
-            decisions[rows] = point.decisions.argmax(axis=0)
-            return self.outcome(decisions)
-
-        rule = Rule(self.error_costs, np.zeros(masses.shape))
-        point = programme.drawn(rule.shifts, 0.0, 0.0)
-        unbounded = outcome(point)
-        if programme.excess(point.recalls) <= TOLERANCE:
-            return RuleFit(rule, bounds, unbounded, unbounded, 0.0, None, programme, point)
-        constant_costs = self._by_cell(self.weights).sum(axis=1) @ self.error_costs
-        found = search(programme, fingerprints(self.chances[:, rows], self.belongs[..., rows]))
-        if found:
-            point, drawn, salt = found
-            shifts = unit * point.multipliers / masses
-            rule = Rule(self.error_costs, shifts, unit * point.temperature, salt)
-        else:
-            only = np.arange(bounds.size) == constant_costs.argmin()
-            point = drawn = programme.drawn(rule.shifts, 1.0, np.where(only, np.inf, 0)[:, None])
-            rule = Rule(np.tile(1.0 - only, (bounds.size, 1)), rule.shifts)
-        achieved = outcome(drawn)
-        gap = unit * max(programme.value(point) - programme.lower_bound(point), 0.0)
-        refusal = _refusal(bounds, achieved, unbounded, constant_costs.min(), found is not None)
-        return RuleFit(rule, bounds, achieved, unbounded, gap, refusal, programme, point)
-
-    def _bounded(self, bounds: Floats) -> Flags:
-        bounded = self.measured & ((self.measured.sum(axis=1) > 1) & (bounds < 1))[:, None]
-        if (bounds < 1).any() and not bounded.any():
-            raise ValueError(
-                f"max_gap needs two groups that each have {FEWEST_CASES} cases of a bounded class, "
-                "with true labels"
-            )
-        return bounded
-
-
-def _refusal(
-    bounds: Floats, achieved: Outcome, unbounded: Outcome, constant_cost: float, found: bool
-) -> str | None:
-    if not found or 1 - achieved.shares.max() < _NEXT_TO_NOTHING * (1 - unbounded.shares.max()):
-        means = f"by giving {achieved.shares.max():.0%} of the cases the same decision"
-    elif constant_cost > unbounded.cost and (
-        constant_cost - achieved.cost < _NEXT_TO_NOTHING * (constant_cost - unbounded.cost)
-    ):
-        means = "by decisions hardly better than giving every case the same one"
-    else:
-        return None
-    price = f"accuracy would go from {unbounded.accuracy:.3f} to {achieved.accuracy:.3f}"
-    if not np.isclose(achieved.cost, 1 - achieved.accuracy):
-        price += f", and the cost per case from {unbounded.cost:.3g} to {achieved.cost:.3g}"
-    return (
-        f"a gap of at most {bounds.min():g} was reached only {means}: {price}. With no bound the "
-        f"gap is {unbounded.gaps[bounds < 1].max():.3f}. Allow a wider gap, bound fewer rates, "
-        "add features that tell cases and groups apart, or use the group at decision time"
+    rules, gap = [Rule(first.error_costs, np.zeros(programmes[0].masses.shape))] * n_strata, 0.0
+    if (np.array([each.unbounded.gaps for each in samples]) > np.minimum(bounds, allowed)).any():
+        alone = [solve(programmes[0], _COLDEST_SHARED if further else _COLDEST_ALONE)]
+        alone += map(solve_roughly, programmes[1:])
+        reachable = [k for k in further if not refusal(k, alone[k])]
+        for used in ([0, *reachable], [0]) if reachable else ([0],):
+            chosen = [programmes[k] for k in used], [alone[k] for k in used]
+            rules = _rules(*chosen, aims[used], first.error_costs, n_strata)
+            if not refusal(0, point := programmes[0].drawn(rules)):
+                break
+        gap = programmes[0].value(point) - least_cost(programmes[0], np.maximum(bounds, exact))
+    points, unit = [each.drawn(rules) for each in programmes], first.unit
+    return RuleFit(
+        rules=[replace(a, shifts=unit * a.shifts, temperature=unit * a.temperature) for a in rules],
+        bounds=bounds,
+        outcome=first.outcome(points[0].decisions),
+        unbounded=first.unbounded,
+        duality_gap=unit * max(gap, 0.0),
+        refusal=refusal(0, points[0]),
+        kept=np.array([not refusal(k, points[k]) for k in further], bool),
     )
+
+
+def _rules(
+    programmes: list[Programme],
+    alone: list[Decided],
+    aims: Floats,
+    error_costs: Floats,
+    n_strata: int,
+) -> list[Rule]:
+    if rest := len(programmes) - 1:
+        shares = [_FIRST_SHARE] + [(1 - _FIRST_SHARE) / rest] * rest
+        programmes = [replace(a, share=share) for a, share in zip(programmes, shares, strict=True)]
+    shifts, cost = solve_together(programmes, alone, n_strata)
+    rules = [Rule(error_costs, each, alone[0].temperature) for each in shifts]
+    return rounded(programmes, rules, aims, cost)

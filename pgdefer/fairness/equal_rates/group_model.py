@@ -10,6 +10,7 @@ being right or wrong about class y.
 """
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 from scipy import sparse
@@ -23,17 +24,16 @@ _PRIOR_VOTES = 30
 _ENOUGH_CASES = 1000  # for each class and group
 _RIDGE = 2.0  # in cases
 
-Ballots = tuple[Indices, Indices, Indices]  # case, expert, class voted for; in order of case
+Answered = tuple[Indices, Indices, Indices]  # case, expert, class voted for; in order of case
 
 
-def ballots_of(votes: Votes) -> Ballots:
+def ballots_of(votes: Votes) -> Answered:
     """A soft vote is for the class that it leans to."""
     case, expert, vote = votes.triples()
     return case, expert, np.rint(vote).astype(np.intp)
 
 
-@dataclass(frozen=True, eq=False)
-class Predictors:
+class Predictors(NamedTuple):
     """What the group is guessed from, with the cases last."""
 
     own: Floats  # (C, 4, n), with a slope for each group
@@ -52,6 +52,10 @@ class Predictors:
         if group_scores is not None:
             told[:, 0] = group_scores.T
         return cls(own, told)
+
+    @classmethod
+    def joined(cls, parts: list["Predictors"]) -> "Predictors":
+        return cls(*(np.concatenate(each, axis=-1) for each in zip(*parts, strict=True)))
 
     def take(self, rows: Indices) -> "Predictors":
         return Predictors(self.own.take(rows, axis=-1), self.told.take(rows, axis=-1))
@@ -119,7 +123,7 @@ def _fit_class(
 
 
 def count_votes(
-    ballots: Ballots, cells: Indices, labels: Indices, weights: Floats, shape: tuple[int, ...]
+    ballots: Answered, cells: Indices, labels: Indices, weights: Floats, shape: tuple[int, ...]
 ) -> Floats:
     """(..., experts, 2): the weight of wrong and of right votes in each of the cases' ``cells``."""
     case, expert, vote = ballots
@@ -142,7 +146,7 @@ def group_records(counts: Floats) -> Floats:
     return np.log((counts + _PRIOR_VOTES * prior) / (seen + _PRIOR_VOTES) / overall)
 
 
-def vote_evidence(records: Floats, ballots: Ballots, n_cases: int) -> Floats:
+def vote_evidence(records: Floats, ballots: Answered, n_cases: int) -> Floats:
     """(C, G, n): each case's sum of `group_records`, were its label each class in turn."""
     case, expert, vote = ballots
     n_classes, n_groups, n_experts, _ = records.shape

@@ -10,8 +10,13 @@ Over decisions x[d, i] >= 0 that sum to 1 for each case,
 best decision a function of what is known about a case. The offsets are the measured recalls, on
 true labels and groups, less that estimate, both at the answer. So the bound holds on the measured
 recalls whatever the model gets wrong.
+
+Several such programmes, one for each way in which the cases may come by their votes, can share one
+rule. A case's costs are then shifted by each programme's multipliers, in proportion to the chance
+that a case of its stratum comes from that programme.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -20,12 +25,13 @@ from scipy.optimize import lsq_linear
 
 from ...core import checks
 from ...core.checks import Flags, Floats, Indices
+from .rule import Rule, draws
 
 TOLERANCE = 1e-4  # on a gap, and on complementary slackness in units of the cheapest error
 
 
 @dataclass(frozen=True, eq=False)
-class Point:
+class Decided:
     """Multipliers, with the decisions (C, n) that they lead to and those decisions' recalls."""
 
     multipliers: Floats
@@ -34,22 +40,27 @@ class Point:
     recalls: Floats
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, kw_only=True)
 class Programme:
     """The cases come last in every array, and the cheapest error costs 1."""
 
     expected: Floats  # (C, n)
     reach: Floats  # (C, G, n): P(y, g | case) / P(y, g)
+    masses: Floats  # (C, G): P(y, g)
     weights: Floats  # q
     labels: Indices
     cells: Indices  # label * G + group
     within: Floats  # each case's share of its cell
-    settled: Floats  # (C, G): the recall owed to cases that another rule decides
     bounded: Flags  # (C, G)
     bounds: Floats  # (C,)
+    keys: np.ndarray  # the cases' fingerprints
+    strata: Indices
+    share: float = 1.0  # of the cost, among the programmes that share the rule
+    leverage: Floats | float = 1.0  # (n,): how far this one's multipliers shift each case
+    others: Floats | float = 0.0  # (C, n): the shifts that are owed to the other programmes
 
     def by_cell(self, per_case: Floats) -> Floats:
-        return checks.sums_by(self.cells, per_case, self.settled.size).reshape(self.settled.shape)
+        return checks.sums_by(self.cells, per_case, self.masses.size).reshape(self.masses.shape)
 
     def right(self, decisions: Floats) -> Floats:
         """Each case's chance of the decision that matches its label."""
@@ -57,46 +68,41 @@ class Programme:
         return decisions.ravel().take(self.labels * n + np.arange(n))
 
     def recalls(self, decisions: Floats) -> Floats:
-        return self.settled + self.by_cell(self.within * self.right(decisions))
+        return self.by_cell(self.within * self.right(decisions))
 
-    def offsets(self, point: Point) -> Floats:
-        return point.recalls - np.einsum("ygi,yi->yg", self.reach, self.weights * point.decisions)
+    def excess(self, recalls: Floats) -> float:
+        return float((ranges(recalls, self.bounded) - self.bounds).max())
 
-    def excess(self, recalls: Floats, slack: Floats | float = 0.0) -> float:
-        return float((ranges(recalls, self.bounded, slack) - self.bounds).max())
-
-    def value(self, point: Point) -> float:
+    def value(self, point: Decided) -> float:
         return float((point.decisions * self.expected).sum(axis=0) @ self.weights)
 
     def shifted(self, multipliers: Floats) -> Floats:
-        return self.expected + (multipliers[:, None] @ self.reach)[:, 0]
+        own = self.leverage * (multipliers[:, None] @ self.reach)[:, 0]
+        return self.expected + self.others + own
 
-    def smooth(self, multipliers: Floats, temperature: float) -> Point:
+    def rewards(self, shifts: Floats) -> Floats:
+        """(C, n): what the strata's shifts (strata, C, G) add to each decision's expected cost."""
+        by_case = (shifts * self.masses).transpose(1, 2, 0).take(self.strata, axis=2)
+        return np.einsum("ygi,ygi->yi", by_case, self.reach)
+
+    def smooth(self, multipliers: Floats, temperature: float) -> Decided:
         """The decisions, averaged over the draws."""
         odds = self.shifted(multipliers)
         odds -= odds.min(axis=0)
         odds = np.exp(np.maximum(odds * (-1 / temperature), -50, out=odds), out=odds)
         odds /= odds.sum(axis=0)
-        return Point(multipliers, temperature, odds, self.recalls(odds))
+        return Decided(multipliers, temperature, odds, self.recalls(odds))
 
-    def drawn(self, multipliers: Floats, temperature: float, draws: Floats | float) -> Point:
-        chosen = (self.shifted(multipliers) - temperature * draws).argmin(axis=0)
-        decisions = (chosen == np.arange(len(self.expected))[:, None]).astype(float)
-        return Point(multipliers, temperature, decisions, self.recalls(decisions))
+    def drawn(self, rules: Sequence[Rule]) -> Decided:
+        """The whole decisions of each stratum's rule."""
+        scores = self.expected + self.rewards(np.array([rule.shifts for rule in rules]))
+        for stratum in np.unique(self.strata):
+            rule, rows = rules[stratum], np.flatnonzero(self.strata == stratum)
+            scores[:, rows] -= rule.temperature * draws(self.keys[rows], len(scores), rule.salt)
+        decisions = (scores.argmin(axis=0) == np.arange(len(scores))[:, None]).astype(float)
+        return Decided(0 * self.masses, 0.0, decisions, self.recalls(decisions))
 
-    def lower_bound(self, point: Point) -> float:
-        """The dual function, with the point's offsets, and bounds widened to admit the point.
-
-        It needs multipliers that sum to 0 over the groups: then multipliers . r is at most half
-        their 1-norm times the range of r.
-        """
-        multipliers = point.multipliers
-        bounds = np.maximum(self.bounds, ranges(point.recalls, self.bounded))
-        cheapest = self.shifted(multipliers).min(axis=0) @ self.weights
-        allowed = bounds @ np.abs(multipliers).sum(axis=1) / 2
-        return float(cheapest + np.vdot(multipliers, self.offsets(point)) - allowed)
-
-    def is_optimal(self, point: Point, tolerance: float = TOLERANCE) -> bool:
+    def is_optimal(self, point: Decided, tolerance: float = TOLERANCE) -> bool:
         """Whether the point meets the bounds, and pays only for those that it touches."""
         unused = self.allowance(point.multipliers) - np.vdot(point.multipliers, point.recalls)
         return bool(max(self.excess(point.recalls), unused) <= tolerance)
@@ -105,16 +111,16 @@ class Programme:
         """The most that multipliers . r can be within the bounds."""
         return float(self.bounds @ np.abs(multipliers).sum(axis=1) / 2)
 
-    def curvature(self, point: Point) -> Floats:
+    def curvature(self, point: Decided) -> Floats:
         """How fast the model expects the bounded recalls to fall as their multipliers rise."""
         torn = np.flatnonzero(point.decisions.max(axis=0) < 0.999)
-        classes, groups = np.nonzero(self.bounded)
-        reach = self.reach.take(torn, axis=2)[classes, groups] * np.sqrt(self.weights[torn])
+        (classes, groups), weights = np.nonzero(self.bounded), self.weights * self.leverage
+        reach = self.reach.take(torn, axis=2)[classes, groups] * np.sqrt(weights[torn])
         moved = reach * point.decisions.take(torn, axis=1)[classes]
         same_class = classes[:, None] == classes
         return (same_class * (moved @ reach.T) - moved @ moved.T) / point.temperature
 
-    def newton(self, point: Point, curvature: Floats) -> Floats:
+    def newton(self, point: Decided, curvature: Floats) -> Floats:
         """The multipliers that would be optimal if the recalls were linear in them.
 
         The recalls that they aim at are the nearest, in the curvature's metric, that meet the
@@ -135,11 +141,11 @@ class Programme:
 
     def stiffness(self) -> Floats:
         """A curvature that stands in where no case is near a tie."""
-        squares = np.einsum("ygi,ygi,i->yg", self.reach, self.reach, self.weights)
+        squares = np.einsum("ygi,ygi,i->yg", self.reach, self.reach, self.weights * self.leverage)
         return np.diag(np.maximum(squares[self.bounded], 1.0))
 
 
-def ranges(recalls: Floats, counted: Flags, slack: Floats | float = 0.0) -> Floats:
-    """Each class's highest recall less its lowest, if each may move by ``slack``."""
-    highest = np.max(recalls - slack, axis=-1, where=counted, initial=0)
-    return np.maximum(highest - np.min(recalls + slack, axis=-1, where=counted, initial=1), 0)
+def ranges(recalls: Floats, counted: Flags) -> Floats:
+    """Each class's highest recall less its lowest."""
+    highest = np.max(recalls, axis=-1, where=counted, initial=0)
+    return np.maximum(highest - np.min(recalls, axis=-1, where=counted, initial=1), 0)

@@ -20,9 +20,6 @@ class Rule:
 
     The draws are Gumbel numbers made from the case's own probabilities. They settle near-ties in
     the proportions that the bound needs, and equal cases always get equal decisions.
-
-    Its methods take ``probabilities`` (n, C), and ``membership``: either P(group | case, label)
-    as (n, C, G), or each case's group number.
     """
 
     error_costs: Floats
@@ -30,20 +27,12 @@ class Rule:
     temperature: float = 0.0
     salt: int = 0
 
-    def costs(self, probabilities: Any, membership: Any) -> Floats:
-        """Each case's shifted error costs (n, C, C), indexed [case, true class, decision]."""
-        _, rewards, noise = self._terms(probabilities, membership)
-        return self.error_costs + rewards.T[:, None] * np.eye(len(rewards)) - noise.T[:, None]
-
     def decide(self, probabilities: Any, membership: Any) -> Indices:
-        chances, rewards, noise = self._terms(probabilities, membership)
-        return (expected_costs(self.error_costs, chances) + chances * rewards - noise).argmin(0)
-
-    def _terms(self, probabilities: Any, membership: Any) -> tuple[Floats, Floats, Floats]:
+        """``membership`` is P(group | case, label) as (n, C, G), or each case's group number."""
         chances, belongs = by_class(probabilities, membership, *self.shifts.shape)
         rewards = np.einsum("yg,ygi->yi", self.shifts, belongs)
-        noise = draws(fingerprints(chances, belongs), len(chances), self.salt)
-        return chances, rewards, self.temperature * noise
+        noise = self.temperature * draws(fingerprints(chances, belongs), len(chances), self.salt)
+        return (expected_costs(self.error_costs, chances) + chances * rewards - noise).argmin(0)
 
 
 def by_class(

@@ -173,9 +173,35 @@ def _from_2_to_3(old: Content) -> Content:
         "gap": scoring["gap"],
         "error_costs": decision["error_costs"],
         "budget": decision["budget"],
-        "rule": rule,
+        "rule": rule and _stratified(rule, decision["error_costs"]),
         "policy": None,
         "saved_baseline": None,
+    }
+
+
+def _stratified(rule: Content, error_costs: Content) -> Content:
+    """Format 2's levels are strata that take no account of bias, and it recorded no replay."""
+    levels, guesses = rule["levels"], rule["group_records"] is not None
+
+    def each(key: str) -> list[Content]:
+        return [level[key] for level in levels]
+
+    least = each("fewest_votes"), each("least_strength"), each("least_doubt"), [0] * len(levels)
+    return {
+        "bounds": rule["bounds"],
+        "error_costs": error_costs,
+        "strengths": rule["strengths"],
+        "biases": [0] * len(rule["strengths"]),
+        "starts": list(zip(*least, strict=True)),
+        "shifts": each("shifts"),
+        "temperatures": each("temperature"),
+        "salts": each("salt"),
+        "met": each("met"),
+        "records": rule["group_records"],
+        "slopes": each("slopes") if guesses else None,
+        "trust": each("trust") if guesses else None,
+        "profiles": [],
+        "kept": [],
     }
 
 

@@ -24,7 +24,7 @@ from ..regions import Regions
 from ..scorer import Scorer
 from .fields import Array, ByName, Custom, Group, Maybe, MostlyZero, Names, Sizes
 from .operations_schema import BASELINE, POLICY, SIZES
-from .rule_schema import rule_content, rule_from
+from .rule_schema import RULE, RULE_SIZES, is_whole
 
 Content = dict[str, Any]
 # The options of `read_table` that a file may set. Others could name a file to read.
@@ -139,6 +139,7 @@ _MODEL = Group(
     gap=Maybe(Array("", 0)),
     error_costs=Array("C C", 0),
     budget=Maybe(Array("", 0, kind=int)),
+    rule=Maybe(RULE),
     policy=Maybe(POLICY),
     saved_baseline=Maybe(BASELINE),
 )
@@ -149,36 +150,34 @@ def to_content(model: Model) -> Content:
     model = replace(model, saved_baseline=model.baseline)
     if model.confusion is not None:
         model = replace(model, scorer=replace(model.scorer, evidence=None))  # type: ignore[arg-type]
-    return _MODEL.write(model) | {"rule": model.rule and rule_content(model.rule)}
+    return _MODEL.write(model)
 
 
 def from_content(content: Content) -> Model:
     """Checks every shape and range, since a file may come from anywhere."""
     n_classes, m = checks.as_n_classes(len(content["classes"])), len(content["experts"]) + 1
     checks.check_limit(m * n_classes**2, MAX_CELLS, "cells in the confusion matrices")
-    sizes = {
-        "m": m,
-        "m*C": m * n_classes,
-        "one": 1,
-        "m-1": m - 1,
-        "kinds": n_kinds(n_classes),
-    } | SIZES
+    sizes = (
+        {
+            "m": m,
+            "m*C": m * n_classes,
+            "one": 1,
+            "m-1": m - 1,
+            "kinds": n_kinds(n_classes),
+        }
+        | SIZES
+        | RULE_SIZES
+    )
     model: Model = _MODEL.read(content, "model", sizes)
     _check(model, sizes)
-    scorer, rule = model.scorer, content["rule"]
+    scorer = model.scorer
     evidence = (
         scorer.evidence if model.confusion is None else model.confusion.unit_evidence(scorer.reach)
     )
     scorer = replace(
         scorer, evidence=evidence, dependence=model.dependence if scorer.dependence else None
     )
-    if rule is not None:
-        rule = rule_from(rule, model.error_costs, len(model.groups), m)
-        _check_linear(
-            model.learners.proxy and model.learners.proxy.linear,
-            rule.levels[0].rule.shifts.shape[1],
-        )
-    return replace(model, scorer=scorer, rule=rule)
+    return replace(model, scorer=scorer)
 
 
 def _check(model: Model, sizes: Sizes) -> None:
@@ -220,6 +219,7 @@ def _check(model: Model, sizes: Sizes) -> None:
             and np.bincount(in_blocks).all(),
             "the blocks",
         ),
+        (not model.rule or is_whole(model.rule, len(model.groups), sizes), "the rules for max_gap"),
         (model.silent_answers[-1] == NOT_A_FLAGGER, "the flaggers"),
         (set(model.anonymous) <= set(model.experts), "the anonymous experts"),
         (
@@ -236,6 +236,7 @@ def _check(model: Model, sizes: Sizes) -> None:
             raise ValueError(f"{what} do not fit the rest of the model")
     _check_linear(learners.classifier, sizes["C"])
     _check_linear(learners.gate, k)
+    _check_linear(learners.proxy and learners.proxy.linear, sizes.get("G", 0))
 
 
 def _check_linear(linear: Any, n_outputs: int) -> None:

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ...core.checks import Floats, Indices
+from ...core.checks import Flags, Floats, Indices
 from ...core.groups import encode
 from ...fairness.equal_rates import FEWEST_CASES
 from ...fairness.equal_rates.rule import check_size
@@ -42,10 +42,13 @@ class GroupProxy:
         return np.log(self.linear.by_class(features) + _FLOOR)
 
 
-def bounded_groups(cases: Cases) -> tuple[Indices, list[Any]]:
-    """Group numbers, and the names of the groups with enough gold. The rest share a last number."""
+def bounded_groups(cases: Cases, sampled: Flags) -> tuple[Indices, list[Any]]:
+    """Group numbers, and the names of the groups with enough of the ``sampled`` gold.
+
+    The rest share a last number.
+    """
     codes, names = encode(cases.groups, len(cases))
-    large = np.bincount(codes[cases.has_gold], minlength=len(names)) >= FEWEST_CASES
+    large = np.bincount(codes[sampled], minlength=len(names)) >= FEWEST_CASES
     if large.sum() < 2:
         raise ValueError(f"max_gap needs two groups that each have {FEWEST_CASES} true labels")
     check_size(cases.n_classes, int(large.sum()) + (not large.all()), len(cases))

@@ -96,7 +96,7 @@ def prepare(cases: Cases, classes: np.ndarray, settings: Settings) -> Prepared:
         responses=cases.responses,
         labels=cases.labels,
         weights=cases.counts,
-        gold_share=float(np.mean(sample.gold > 0)),
+        n_sampled=np.count_nonzero(sample.gold),
     )
     folds = stratified_folds(
         cases.labels, _N_FOLDS, np.random.default_rng(settings.seed), cases.units

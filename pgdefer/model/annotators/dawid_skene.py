@@ -17,13 +17,16 @@ import numpy as np
 from ...core.checks import Flags, Floats, Indices
 from ...core.softmax import softmax
 from ..responses import Responses, sum_rows
+from .agreement import Agreement
 from .calibration import Calibration, Forecasts
 from .confusion import Confusion, usual_accuracy
-from .dependence import NO_BLOCK, Agreement, Dependence, discount
+from .dependence import NO_BLOCK, Dependence, discount
 
 _PRIOR_VOTES = 12  # k of `Confusion`, until cross-validation chooses it
 _MOST_CYCLES, _TOLERANCE = 12, 2e-3
 _FIRST_ONE_COIN, _MOST_ONE_COIN, _PLAIN_MISFIT = 0.3, 0.75, 0.3
+# A sure first guess would take a block's shared errors for truth, and hide the block.
+_CAUTION = 0.6
 _IMPOSSIBLE = -1e3
 
 
@@ -61,7 +64,7 @@ class DawidSkene:
     ----------
     labels : (n,) gold, of whatever kind, or negative
     weights : (n,) in cases
-    gold_share : the share of the cases that have sampled gold
+    n_sampled : the number of cases with sampled gold
     classifier : (n, C) out-of-fold probabilities, or None
     may_reorder : whether the classifier's columns may be mislabelled, as they came from outside
     """
@@ -69,7 +72,7 @@ class DawidSkene:
     responses: Responses
     labels: Indices
     weights: Floats
-    gold_share: float
+    n_sampled: int
     classifier: Floats | None = None
     may_reorder: bool = False
 
@@ -79,12 +82,12 @@ class DawidSkene:
         Returns the model, and each case's (n, C) posterior.
         """
         copies = self._agreement.similarity()[self.responses.expert]
-        logits = majority_logits(self.responses, 1 / copies)
+        logits = majority_logits(self.responses, _CAUTION / copies)
         model = self._start(logits)
         for cycle in range(_MOST_CYCLES * (self._gold.size < self.labels.size)):
             before = model.shares
             model, logits = self._accelerated(model, 4.0**cycle)
-            dependence, one_coin = self._dependence(model.confusion)
+            dependence, one_coin = self._dependence(model.confusion, self._posterior(logits))
             confusion = replace(model.confusion, one_coin=one_coin)
             model = self._calibrated(replace(model, confusion=confusion, dependence=dependence))
             if cycle > 1 and np.abs(np.log(model.shares / before)).max() < _TOLERANCE:
@@ -99,7 +102,7 @@ class DawidSkene:
         )
         if self._classifier is not None and not self.may_reorder:
             classifier = self._classifier.at_face_value
-        dependence, one_coin = self._dependence(confusion)
+        dependence, one_coin = self._dependence(confusion, self._posterior(logits))
         if self._gold.size < self.labels.size:
             one_coin = (
                 _FIRST_ONE_COIN  # A majority overstates a rare class, and this soon mends it.
@@ -185,10 +188,10 @@ class DawidSkene:
         votes = responses.indicator(hard)
         return lambda confusion: votes @ confusion.evidence(confusion.pairs) + rest
 
-    def _dependence(self, confusion: Confusion) -> tuple[Dependence, float]:
+    def _dependence(self, confusion: Confusion, posterior: Floats) -> tuple[Dependence, float]:
         """Also the share of one coin. Where independence is plainly false, matrices mislead."""
         dependence, misfit = self._agreement.dependence(
-            replace(confusion, one_coin=0.0), self.gold_share
+            replace(confusion, one_coin=0.0), posterior, self.n_sampled
         )
         return dependence, _MOST_ONE_COIN * min(misfit / _PLAIN_MISFIT, 1) ** 2
 

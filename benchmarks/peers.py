@@ -11,6 +11,7 @@ from scipy import optimize, sparse
 from threadpoolctl import ThreadpoolController
 
 from pgdefer import Problem
+from pgdefer.sets import Simplex
 
 Solver = Callable[[], np.ndarray]
 TOLERANCE = 1e-6
@@ -26,6 +27,8 @@ class Explicit:
     fixed_intercept: float | None
     lower: np.ndarray
     upper: np.ndarray
+    nearest: Callable[[np.ndarray], np.ndarray]
+    budgets: optimize.LinearConstraint | None  # a row per region, on a simplex or a knapsack
 
     @classmethod
     def of(cls, problem: Problem) -> "Explicit":
@@ -43,8 +46,7 @@ class Explicit:
             None if problem.membership is None else problem.membership.toarray(),
             2.0 * problem.labels - 1,
             problem.fixed_intercept,
-            problem.lower,
-            problem.upper,
+            *_feasible_set(problem),
         )
 
     def value_and_gradient(self, x: np.ndarray) -> tuple[float, np.ndarray]:
@@ -64,7 +66,7 @@ class Explicit:
 
     def score(self, x: np.ndarray) -> float:
         """The objective at the nearest feasible point."""
-        return self.value_and_gradient(np.clip(x, self.lower, self.upper))[0]
+        return self.value_and_gradient(self.nearest(x))[0]
 
     def design(self) -> Any:
         if self.membership is None:
@@ -96,7 +98,7 @@ class ExplicitClasses(Explicit):
             coded = sparse.hstack([coded, problem.classifier.T.reshape(-1, 1)], "csr")
         coded = problem.scale * coded
         coded = coded.toarray() if coded.nnz > 0.3 * np.prod(coded.shape) else coded
-        return cls(coded, None, problem.labels, None, problem.lower, problem.upper)
+        return cls(coded, None, problem.labels, None, *_feasible_set(problem))
 
     def __post_init__(self) -> None:
         self.transposed = self.coded.T.tocsr() if sparse.issparse(self.coded) else self.coded.T
@@ -124,7 +126,20 @@ class ExplicitClasses(Explicit):
         return cp.mean(cp.log_sum_exp(scores, axis=0) - scores[self.signs, np.arange(n)])
 
 
-def lbfgsb(explicit: Explicit, optimum: float) -> Iterator[Solver]:
+def _feasible_set(problem: Problem) -> tuple[Any, ...]:
+    feasible: Any = problem.feasible
+    (k, m), budgets = problem.shape, None
+    if feasible is not None:
+        rows = np.zeros((k, problem.n_parameters))
+        rows[:, : k * m] = np.kron(np.eye(k), np.ones(m) * feasible.costs)
+        least = feasible.total if isinstance(feasible, Simplex) else -np.inf
+        budgets = optimize.LinearConstraint(rows, least, feasible.total)
+    return problem.lower, problem.upper, problem.project, budgets
+
+
+def _scipy(
+    method: str, options: dict[str, Any], explicit: Explicit, optimum: float
+) -> Iterator[Solver]:
     """From zero and from the centre, stopped at the first step that is within the tolerance.
 
     No setting of its own tolerances could stop it sooner. SciPy's copy of BLAS is held to one
@@ -144,14 +159,15 @@ def lbfgsb(explicit: Explicit, optimum: float) -> Iterator[Solver]:
             explicit.value_and_gradient,
             start,
             jac=True,
-            method="L-BFGS-B",
+            method=method,
             bounds=bounds,
+            constraints=explicit.budgets or (),
             callback=stop_when_close,
-            options={"ftol": 0, "gtol": 0},
+            options=options,
         )
 
     starts = [0 * explicit.upper, (explicit.lower + explicit.upper) / 2]
-    for start in sorted(starts, key=lambda start: run(start).nfev):
+    for start in sorted(map(explicit.nearest, starts), key=lambda start: run(start).nfev):
         yield partial(lambda start: run(start).x, start)
 
 
@@ -189,9 +205,13 @@ def _conic(
 
     def run(tolerance: float) -> np.ndarray:
         x = cp.Variable(explicit.lower.size, bounds=[explicit.lower, explicit.upper])
+        within = []
+        if (budgets := explicit.budgets) is not None:
+            spent, is_exact = budgets.A @ x, np.isfinite(budgets.lb).all()
+            within = [spent == budgets.ub if is_exact else spent <= budgets.ub]
         try:
             with warnings.catch_warnings(action="ignore"):
-                cp.Problem(cp.Minimize(explicit.cvxpy_loss(design, x))).solve(
+                cp.Problem(cp.Minimize(explicit.cvxpy_loss(design, x)), within).solve(
                     name, **dict.fromkeys(options, tolerance)
                 )
         except cp.SolverError:
@@ -203,7 +223,8 @@ def _conic(
 
 # Each yields its settings from the loosest to the tightest.
 PEERS: dict[str, Callable[[Explicit, float], Iterator[Solver]]] = {
-    "L-BFGS-B": lbfgsb,
+    "L-BFGS-B": partial(_scipy, "L-BFGS-B", {"ftol": 0, "gtol": 0}),
+    "SLSQP": partial(_scipy, "SLSQP", {"ftol": 1e-15, "maxiter": 5000}),
     "glum": glum,
     "Clarabel": partial(_conic, "CLARABEL", ("tol_gap_abs", "tol_gap_rel", "tol_feas")),
     "SCS": partial(_conic, "SCS", ("eps_abs", "eps_rel")),

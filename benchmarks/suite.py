@@ -45,7 +45,7 @@ def problems(run: Run) -> Iterator[tuple[str, dict[str, Any]]]:
     copies = np.repeat(originals["votes"].to_matrix(), 5, axis=1)
     copies = np.abs(copies - (rng.random(copies.shape) < 0.01))
     yield "near-duplicates 20,000 x 100", originals | {"votes": Votes.from_matrix(copies)}
-    yield from _real(run, "mturk", *CROWDS)
+    yield from with_gold(run, "mturk", *CROWDS)
 
 
 def many_class_problems(run: Run) -> Iterator[tuple[str, dict[str, Any]]]:
@@ -55,11 +55,11 @@ def many_class_problems(run: Run) -> Iterator[tuple[str, dict[str, Any]]]:
     for n, m, n_classes in sparse[: 3 if run.full else 1]:
         arguments = simulated(n, m, n_classes=n_classes, votes_per_case=9)
         yield f"sparse {n:,} x {m:,} x {n_classes}", arguments
-    yield from _real(run, "dog", "web", "adult", "music")
-    yield from _real(run, "cifar10h", classifier_column="p_*")
+    yield from with_gold(run, "dog", "web", "adult", "music")
+    yield from with_gold(run, "cifar10h", classifier_column="p_*")
 
 
-def _real(run: Run, *names: str, **options: Any) -> Iterator[tuple[str, dict[str, Any]]]:
+def with_gold(run: Run, *names: str, **options: Any) -> Iterator[tuple[str, dict[str, Any]]]:
     """The cases that have gold."""
     for name in names if run.data else ():
         assert run.data is not None

@@ -6,6 +6,7 @@ from scipy.special import log_expit, log_softmax
 from benchmarks.deferral_methods import METHODS, Sample, one_vs_all_loss, softmax_loss
 from benchmarks.peers import Explicit, loosest
 from pgdefer import Problem, Votes, simulate, solve
+from pgdefer.sets import Knapsack, Simplex
 from tests.oracles import Formulas
 
 
@@ -34,6 +35,16 @@ def test_the_scorer_is_right_and_the_peers_solve_the_same_problem(coding, votes_
         assert explicit.score(loosest(peer, explicit, optimum)()) == pytest.approx(
             optimum, abs=1e-6
         )
+
+
+@pytest.mark.parametrize("feasible", [Simplex(), Knapsack(0.5, [1, 2, 0, 1, 3])])
+def test_the_peers_solve_the_same_problem_on_a_set(feasible):
+    panel, regions = simulate.crowd(80, 5, rng=0), np.random.default_rng(0).dirichlet([1, 1], 80)
+    problem = Problem(panel.votes, panel.labels, membership=regions, feasible=feasible)
+    explicit, optimum = Explicit.of(problem), solve(problem, tol=1e-10).objective
+    for peer in ("SLSQP", "Clarabel"):
+        answer = loosest(peer, explicit, optimum)()
+        assert explicit.value_and_gradient(answer)[0] == pytest.approx(optimum, abs=1e-4)
 
 
 def test_the_peers_solve_the_same_problem_of_many_classes():

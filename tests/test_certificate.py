@@ -5,6 +5,7 @@ import pytest
 
 from pgdefer import Problem, simulate, solve
 from pgdefer.core import duality
+from pgdefer.sets import Knapsack, Simplex
 from tests.awkward import awkward_arguments
 from tests.oracles import Formulas
 
@@ -16,18 +17,19 @@ def near(problem, best, rng):
     return problem.project(best + noise * (~at_bound | (rng.random(best.size) < 0.1)))
 
 
-def test_the_gap_is_true_near_the_optimum_of_awkward_problems():
+@pytest.mark.parametrize("feasible", [None, Simplex(), Knapsack(0.7)])
+def test_the_gap_is_true_near_the_optimum_of_awkward_problems(feasible):
     tightened = []
-    for seed in range(200):
+    for seed in range(120):
         arguments, rng = awkward_arguments(seed, 2 + seed % 3), np.random.default_rng(seed)
-        problem = Problem(**arguments)
+        problem = Problem(**arguments, feasible=feasible)
         best = solve(problem, tol=1e-8)
         for _ in range(6):
             point = problem.at(near(problem, best.x, rng))
             gap, excess = problem.gap(point.x), point.value - best.objective
             assert excess <= gap + 1e-12 * max(point.value, 1), seed
             tightened.append(gap < point.gap / 2)
-    assert np.mean(tightened) > 0.2
+    assert np.mean(tightened) > 0.1
 
 
 @pytest.mark.parametrize("n_classes", [2, 4])

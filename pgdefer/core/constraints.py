@@ -4,7 +4,7 @@ from typing import Any, NamedTuple, Protocol, runtime_checkable
 
 import numpy as np
 
-from ..kernels.budget import ROUNDING, Budget, lagrangian
+from ..kernels.budget import Budget, lagrangian, project
 from ..kernels.certificate import box_gap
 from . import checks
 from .checks import Floats
@@ -22,6 +22,14 @@ class Box(NamedTuple):
 
     def clip(self, x: Floats) -> Floats:
         return np.minimum(np.maximum(x, self.lower), self.upper)
+
+
+class Lagrangian(NamedTuple):
+    """f + y . (spent - total), for some multipliers y."""
+
+    gradient: Floats
+    prices: Floats  # y, one for each region
+    unspent: float  # how far it lies below f
 
 
 @runtime_checkable
@@ -121,30 +129,23 @@ class BudgetConstraint(Constraint):
         super().__init__(feasible, shape)
         self.budget = feasible.budget(shape)
 
-    def spent(self, x: Floats) -> Floats:
-        return self.rows(x) @ self.budget.costs
-
     def project(self, x: Floats, box: Box) -> Floats:
-        budget, nearest = self.budget, box.clip(x)
-        must_spend = np.full(budget.n_regions, budget.exact)
-        # One shift is enough, unless x is so far away that rounding swallows the weights.
-        for _ in range(30):
-            excess = self.spent(nearest) - budget.total
-            must_spend |= excess > 0
-            if not (wrong := must_spend & (np.abs(excess) > ROUNDING * budget.total)).any():
-                break
-            zeros, ones = np.zeros(x.size), np.ones(x.size)
-            shifts = lagrangian(budget, zeros, -x, ones, box.lower, box.upper, True)[1]
-            x = x.copy()
-            self.rows(x)[:] -= np.outer(shifts * wrong, budget.costs)
-            nearest = box.clip(x)
+        nearest = box.clip(x)
+        project(self.budget, x.copy(), box.lower, box.upper, nearest)
         return nearest
 
     def gap(self, x: Floats, gradient: Floats, box: Box) -> float:
-        """The box's gap for the Lagrangian, at the multipliers that make it least."""
-        (lower, upper, ridge), budget = box, self.budget
-        reduced, _, unspent = lagrangian(budget, x, gradient, ridge, lower, upper, budget.exact)
-        return max(box_gap(x, reduced, lower, upper, ridge) + unspent, 0.0)
+        return self.lagrangian(x, gradient, box.convexity, box)[0]
+
+    def lagrangian(
+        self, x: Floats, gradient: Floats, curvature: Floats, box: Box
+    ) -> tuple[float, Lagrangian]:
+        """The most that a quadratic with this diagonal falls over the set, and its multipliers."""
+        reduced, prices = np.empty(x.size), np.empty(self.shape[0])
+        fall, unspent = lagrangian(
+            self.budget, x, gradient, curvature, box.lower, box.upper, reduced, prices
+        )
+        return fall, Lagrangian(reduced, prices, unspent)
 
 
 def constraint_of(feasible: Any, shape: tuple[int, int]) -> Constraint | None:

@@ -7,6 +7,8 @@ Let H be their part of the Hessian, and d a step that moves no lead of one class
 than rho <= 1 in any of them. Moving their probabilities along d to first order gives a dual point:
 
     f(x + e) >= f(x) - (1 + rho) d' H d / 2 + (g + H d) . e + sum(ridge e^2) / 2   for every e.
+
+On a simplex or a knapsack, the Lagrangian stands in for f.
 """
 
 from typing import NamedTuple
@@ -42,7 +44,7 @@ def plan(design: Design, box: Box, point: Point) -> GapPlan:
     n, most = design.n_cases, _MOST_COST * design.pass_cost
     if _elimination_cost(int(np.count_nonzero(point.x))) > most:
         return _TOO_DEAR
-    chosen = unsettled(point.x, point.gradient, point.diagonal, box.lower, box.upper, _IN_DOUBT)
+    chosen = unsettled(point.x, point.slopes, point.diagonal, box.lower, box.upper, _IN_DOUBT)
     share = min(max(point.value, 1e-9), 0.4)  # about that of the cases that hold the curvature
     each = design.gram_work(chosen.size) + design.case_cost / 2 / share
     least = _VOTES_PER_WEIGHT * chosen.size / max(design.density, 1e-9)
@@ -65,9 +67,10 @@ def gap(design: Design, q: Floats, b: float, box: Box, point: Point, planned: Ga
     hessian = design.gram(point.x, cases, q[cases], curvatures, chosen)
     step, (lower, upper, ridge) = np.zeros(point.x.size), box
     fall, square = dual_terms(
-        point.x, point.gradient, point.diagonal, lower, upper, ridge, hessian, chosen, curvatures,
+        point.x, point.slopes, point.diagonal, lower, upper, ridge, hessian, chosen, curvatures,
         design.scale, step,
     )  # fmt: skip
     if not (rho := max(design.scale, 1) * np.abs(step).sum()) <= 1:
         rho = design.largest_move(step, cases, stride)
+    fall += 0.0 if point.lagrangian is None else max(point.lagrangian.unspent, 0.0)
     return max(fall + (1 + rho) * square / 2, expected) if rho <= 1 else np.inf

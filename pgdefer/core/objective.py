@@ -8,7 +8,7 @@ import numpy as np
 from ..kernels.certificate import box_gap
 from . import checks
 from .checks import Floats, Indices
-from .constraints import TOLERANCE, Box, Constraint
+from .constraints import TOLERANCE, Box, BudgetConstraint, Constraint, Lagrangian
 
 
 class Point(NamedTuple):
@@ -20,7 +20,13 @@ class Point(NamedTuple):
     diagonal: Floats  # empty if it is not known
     gap: float  # infinite if the function is not convex
     shortfall: float  # what solvers drive to zero: the gap, or else the stationarity
-    excess: float = np.inf  # about f - f*, while `Objective.tightened` may still lower the gap
+    excess: float = np.inf  # about f - f*; infinite if unknown, or once the gap is final
+    lagrangian: Lagrangian | None = None  # on a simplex or a knapsack, if the diagonal is known
+
+    @property
+    def slopes(self) -> Floats:
+        """The gradient whose signs show which coordinates can move."""
+        return self.gradient if self.lagrangian is None else self.lagrangian.gradient
 
 
 def rounding(value: float) -> float:
@@ -158,10 +164,13 @@ class Objective(ABC):
         return checks.as_vector(x, "x", self.box.lower.size, -limit, limit, per="parameter")
 
     def _point(self, x: Floats, value: float, gradient: Floats, diagonal: Floats) -> Point:
+        box, constraint, excess, lagrangian = self.box, self.constraint, np.inf, None
+        if isinstance(constraint, BudgetConstraint) and diagonal.size:
+            excess, lagrangian = constraint.lagrangian(x, gradient, diagonal, box)
         if not self.convex:
-            return Point(x, value, gradient, diagonal, np.inf, self._stationarity(x, gradient))
-        if self.constraint is None:
-            gap = box_gap(x, gradient, *self.box)
+            gap, shortfall = np.inf, self._stationarity(x, gradient)
+        elif constraint is None:
+            gap = shortfall = box_gap(x, gradient, *box)
         else:
-            gap = self.constraint.gap(x, gradient, self.box)
-        return Point(x, value, gradient, diagonal, gap, gap)
+            gap = shortfall = constraint.gap(x, gradient, box)
+        return Point(x, value, gradient, diagonal, gap, shortfall, excess, lagrangian)

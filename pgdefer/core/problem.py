@@ -364,22 +364,20 @@ class Problem(Objective):
             diagonal,
         )
         if self.constraint is not None:
-            gap = self.constraint.gap(x, gradient, self.box)
+            return self._point(x, value, gradient, diagonal)
         return Point(x, value, gradient, diagonal, gap, gap, excess)
 
     def expected_gap(self, point: Point) -> float:
-        if self.constraint is not None:
-            return point.gap
         return min(duality.plan(self._design, self.box, point).expected, point.gap)
 
     def tightened(self, point: Point, tol: float = np.inf) -> Point:
         wanted = min(tol, point.gap, duality.MOST)
-        if self.constraint is not None or wanted < max(point.excess, duality.LEAST):
+        if wanted < max(point.excess, duality.LEAST):
             return point
         if (plan := duality.plan(self._design, self.box, point)).expected > wanted:
             return point
         gap = min(duality.gap(self._design, self._q, self._b, self.box, point, plan), point.gap)
-        return Point(*point[:4], gap, gap)
+        return Point(*point[:4], gap, gap, np.inf, point.lagrangian)
 
     def derivatives(self, x: Floats) -> Derivatives:
         """`at`, with the derivatives that a classifier or a gate learns from."""

@@ -8,11 +8,12 @@ from typing import NamedTuple
 
 import numpy as np
 
+from .certificate import box_gap
 from .compiler import compiled
 from .machine import inner
 
 _SLOPE, _CURVATURE, _COST, _LOW, _HIGH, _LEAVES_HIGH, _MEETS_LOW, _KNOTS = range(8)
-ROUNDING = 1e-13  # of the total: a budget that is met this nearly is met
+_ROUNDING = 1e-13  # of the total: a budget that is met this nearly is met
 
 
 class Budget(NamedTuple):
@@ -71,7 +72,7 @@ def _enter(
 
 
 @inner()
-def spare(budget: Budget, x: np.ndarray, region: int) -> float:
+def _spare(budget: Budget, x: np.ndarray, region: int) -> float:
     left = budget.total
     for j in range(budget.costs.size):
         left -= budget.costs[j] * x[region * budget.costs.size + j]
@@ -86,25 +87,64 @@ def lagrangian(
     curvature: np.ndarray,
     lower: np.ndarray,
     upper: np.ndarray,
-    must_spend: bool,
-) -> tuple[np.ndarray, np.ndarray, float]:
-    """The multipliers y of the best feasible step d for gradient . d + sum(curvature d^2) / 2.
+    reduced: np.ndarray,
+    prices: np.ndarray,
+) -> tuple[float, float]:
+    """The most that -gradient . d - sum(curvature d^2) / 2 can be over feasible steps d.
 
-    Returns gradient + y costs, y, and the sum of y times what x leaves unspent.
+    ``prices`` gets the multipliers y, and ``reduced`` gradient + y costs. The answer is the box's
+    gap for that, plus y times what x leaves unspent. That last sum is returned second.
     """
-    m, reduced, unspent = budget.costs.size, gradient.copy(), 0.0
-    table, multipliers = np.empty((_KNOTS + 1, 2 * m + 2)), np.empty(budget.n_regions)
+    m, unspent, table = budget.costs.size, 0.0, np.empty((_KNOTS + 1, 2 * budget.costs.size + 2))
+    for j in range(x.size):
+        reduced[j] = gradient[j]
     for region in range(budget.n_regions):
-        count, left = 0, spare(budget, x, region)
+        count, left = np.int64(0), _spare(budget, x, region)
         for member in range(m):
             j, cost = region * m + member, budget.costs[member]
             low, high = lower[j] - x[j], upper[j] - x[j]
             count = _enter(table, count, gradient[j], curvature[j], cost, low, high)
-        y = multipliers[region] = _multiplier(table, count, left, -np.inf if must_spend else 0.0)
+        y = prices[region] = _multiplier(table, count, left, -np.inf if budget.exact else 0.0)
         for member in range(m):
             reduced[region * m + member] += y * budget.costs[member]
         unspent += y * left
-    return reduced, multipliers, unspent
+    return max(box_gap(x, reduced, lower, upper, curvature) + unspent, 0.0), unspent
+
+
+@compiled()
+def project(
+    budget: Budget, x: np.ndarray, lower: np.ndarray, upper: np.ndarray, nearest: np.ndarray
+) -> None:
+    """Turn ``nearest`` from the box's nearest point to x into the set's. x is overwritten."""
+    m, table = budget.costs.size, np.empty((_KNOTS + 1, 2 * budget.costs.size + 2))
+    for region in range(budget.n_regions):
+        # One shift is enough, unless x is so far away that rounding swallows the weights.
+        for shifts in range(30):
+            count, left = np.int64(0), _spare(budget, nearest, region)
+            if (abs(left) if budget.exact or shifts else -left) <= _ROUNDING * budget.total:
+                break
+            for member in range(m):
+                j, cost = region * m + member, budget.costs[member]
+                count = _enter(table, count, -x[j], 1.0, cost, lower[j], upper[j])
+            y = _multiplier(table, count, budget.total, -np.inf)
+            for member in range(m):
+                j = region * m + member
+                x[j] -= y * budget.costs[member]
+                nearest[j] = min(max(x[j], lower[j]), upper[j])
+
+
+@compiled()
+def spent_by_rounding(
+    budget: Budget, prices: np.ndarray, x: np.ndarray, new_x: np.ndarray
+) -> float:
+    """The price of what a step spends, in the regions where it meant to spend nothing."""
+    m, total = budget.costs.size, 0.0
+    for region in range(budget.n_regions):
+        spent = 0.0
+        for member in range(m):
+            spent += budget.costs[member] * (new_x[region * m + member] - x[region * m + member])
+        total += prices[region] * spent * (abs(spent) <= 2 * _ROUNDING * budget.total)
+    return total
 
 
 class Ties(NamedTuple):
@@ -135,8 +175,8 @@ def tie(
     places, counts = np.empty((k, m + 1), np.intp), np.empty(k, np.intp)
     cost, errors = np.empty(slope.size), np.empty(k)
     for region in range(k):
-        own, left = live.size + region, spare(budget, x, region)
-        is_met = budget.exact or left <= ROUNDING * budget.total
+        own, left = live.size + region, _spare(budget, x, region)
+        is_met = budget.exact or left <= _ROUNDING * budget.total
         errors[region] = left if is_met else 0.0
         low[own], high[own] = errors[region] - left, 0.0 if budget.exact else budget.total
         places[region, 0], counts[region], cost[own], slope[own] = own, 1, 1.0, prices[region]
@@ -159,7 +199,7 @@ def reprice(
 ) -> None:
     """Add multiples of the costs to the slope, so that its signs show which bounds to leave."""
     for region in range(ties.counts.size):
-        own, count = ties.places[region, : ties.counts[region]], 0
+        own, count = ties.places[region, : ties.counts[region]], np.int64(0)
         for j in own:
             down, up = -np.inf if step[j] > low[j] else 0.0, np.inf if step[j] < high[j] else 0.0
             count = _enter(ties.table, count, slope[j], 1 / inverse[j], ties.cost[j], down, up)
@@ -187,7 +227,8 @@ def restore(
 ) -> None:
     """Shift the free coordinates so that ``trial`` meets the budgets once it is clipped."""
     for region in range(ties.counts.size):
-        own, count, target = ties.places[region, : ties.counts[region]], 0, ties.errors[region]
+        own, target = ties.places[region, : ties.counts[region]], ties.errors[region]
+        count = np.int64(0)
         for j in own:
             if free[j] > 0:
                 slope, cost = -trial[j] / free[j], ties.cost[j]

@@ -12,16 +12,13 @@ votes. The step that should be the last reads them all, and certifies it or brin
 import math
 from collections.abc import Iterator
 from itertools import islice
-from types import NoneType
-from typing import Any
 
 import numpy as np
 
 from ..core.checks import Floats, Indices
-from ..core.constraints import BudgetConstraint
 from ..core.duality import LEAST
 from ..core.objective import Objective, Point, rounding
-from ..kernels.budget import ROUNDING, lagrangian
+from ..kernels.budget import spent_by_rounding
 from ..kernels.machine import WIDE
 from ..kernels.quadratic import aligned_zeros, propose, record, unsettled
 from . import adaptive
@@ -57,35 +54,38 @@ class _Model:
         self.stiff = objective.stiff_directions(point.x)
         self.budget = getattr(objective.constraint, "budget", None)
 
-    def slopes(self, point: Point) -> tuple[Floats, Floats]:
-        """The gradient whose signs show which coordinates can move, and the multipliers in it."""
-        return point.gradient, _NO_PRICES
-
     def unsettled(self, point: Point) -> Indices:
         lower, upper, _ = self.objective.box
-        return unsettled(point.x, self.slopes(point)[0], point.diagonal, lower, upper, _FIRMLY)
+        return unsettled(point.x, point.slopes, point.diagonal, lower, upper, _FIRMLY)
 
     def minimiser(self, point: Point, stretch: float) -> Floats:
         (lower, upper, _), stiff = self.objective.box, self.stiff
-        gradient, prices = self.slopes(point)
+        prices = _NO_PRICES if point.lagrangian is None else point.lagrangian.prices
         if self.is_first and not (self.chosen.size or stiff.size) and point.value > 1e-100:
             # Votes are correlated, so the diagonal alone overshoots. With this term the model
             # cannot fall below 0, as f cannot.
             stiff = point.gradient[None] / math.sqrt(2 * point.value)
         self.is_first = False
-        return propose(
-            point.x, gradient, point.diagonal, lower, upper, self.budget, prices, stiff,
+        x = propose(
+            point.x, point.slopes, point.diagonal, lower, upper, self.budget, prices, stiff,
             self.secants, self.n_secants, self.hessian, self.chosen, self.damping, stretch,
             _MODEL_ACCURACY, self.products,
         )  # fmt: skip
+        return x if self.budget is None else self.objective.nearest(x)
 
     def learn(self, point: Point, trial: Point) -> tuple[float, float]:
+        """Keep the secant, and return the slopes along the step at its two ends."""
         slot = self.n_secants % _SECANTS
         self.n_secants += 1
-        return record(
+        before, after = record(
             point.x, point.gradient, point.diagonal, trial.x, trial.gradient, trial.diagonal,
             self.secants, slot,
         )  # fmt: skip
+        if point.lagrangian is None:
+            return before, after
+        # Near the end, this would outweigh the true slopes.
+        noise = spent_by_rounding(self.budget, point.lagrangian.prices, point.x, trial.x)
+        return before + noise, after + noise
 
     def buy_hessian(self, point: Point, worth: float) -> bool:
         """Replace the Hessian, if that costs at most ``worth`` evaluations."""
@@ -107,30 +107,6 @@ class _Model:
         return True
 
 
-class _BudgetModel(_Model):
-    """The same on a simplex or a knapsack."""
-
-    budget: Any
-
-    def slopes(self, point: Point) -> tuple[Floats, Floats]:
-        (lower, upper, _), budget = self.objective.box, self.budget
-        gradient, self.prices, _ = lagrangian(
-            budget, point.x, point.gradient, point.diagonal, lower, upper, budget.exact
-        )
-        return gradient, self.prices
-
-    def minimiser(self, point: Point, stretch: float) -> Floats:
-        return self.objective.nearest(super().minimiser(point, stretch))
-
-    def learn(self, point: Point, trial: Point) -> tuple[float, float]:
-        """Near the end, what a step spends by rounding would outweigh its true slopes."""
-        assert isinstance(self.objective.constraint, BudgetConstraint)
-        spent = self.objective.constraint.spent(trial.x - point.x)
-        noise = float(self.prices @ (spent * (np.abs(spent) <= 2 * ROUNDING * self.budget.total)))
-        before, after = super().learn(point, trial)
-        return before + noise, after + noise
-
-
 def iterates(
     objective: Objective, start: Floats, tol: float, cold: bool = False
 ) -> Iterator[Point]:
@@ -146,7 +122,7 @@ def iterates(
                 break
     point = objective.at(start)
     yield point
-    if point.diagonal.size and isinstance(objective.constraint, (NoneType, BudgetConstraint)):
+    if point.diagonal.size and (objective.constraint is None or point.lagrangian is not None):
         yield from _steps(objective, point, tol)
     else:
         yield from adaptive.steps(objective, point)
@@ -154,8 +130,7 @@ def iterates(
 
 def _steps(whole: Objective, point: Point, tol: float) -> Iterator[Point]:
     """``unseen`` counts the steps on a narrowed objective, whose gaps are not the whole one's."""
-    kind = _Model if whole.constraint is None else _BudgetModel
-    model, narrowings = kind(whole, point, True), _MOST_NARROWINGS * whole.may_narrow
+    model, narrowings = _Model(whole, point, True), _MOST_NARROWINGS * whole.may_narrow
     worth = _PRICE_AT_START if point.value >= _NEARLY_SEPARABLE else 0.0
     stretch, gaps, unseen = 1.0, [point.shortfall], 0
     best_gap, best_value, idle = point.shortfall, point.value, 0
@@ -173,7 +148,7 @@ def _steps(whole: Objective, point: Point, tol: float) -> Iterator[Point]:
                 yield (point := whole.at(point.x))
             elif warily and not model.n_secants and not model.chosen.size and stretch == 1:
                 return
-            model, stretch, worth, idle, unseen = kind(whole, point), 1.0, 0.0, idle + _RESTART, 0
+            model, stretch, worth, idle, unseen = _Model(whole, point), 1.0, 0.0, idle + _RESTART, 0
             continue
         # The step is too short where f is linear, and on separable data's exponential tail.
         too_short = end_slope > (0.3 if trial.value < point.value / 2 else 0.8)

@@ -6,6 +6,7 @@ import sympy as sp
 from pgdefer import Problem, simulate
 from pgdefer.solvers import auto, solve_quietly
 from pgdefer.solvers.driver import follow
+from pgdefer.testing import feasible_sets
 
 from ..algebra import Expr, equal, follows, given
 from ..families import any_problems
@@ -77,7 +78,8 @@ def package_gap_is_enough(factor: float = 1.0) -> Outcome:
                 ratios.append(share(at.value - best.objective, factor * gap, at.value))
         return max(ratios)
 
-    return worst_ratio(ratio, any_problems(max_cases=30), generators)
+    some = any_problems(max_cases=30) | any_problems(max_cases=30, feasible=feasible_sets)
+    return worst_ratio(ratio, some, generators)
 
 
 @claim.check(TESTED, {"tol": 1e-10}, decisive=False)

@@ -106,7 +106,10 @@ def lagrangian(
             count = _enter(table, count, gradient[j], curvature[j], cost, low, high)
         y = prices[region] = _multiplier(table, count, left, -np.inf if budget.exact else 0.0)
         for member in range(m):
-            reduced[region * m + member] += y * budget.costs[member]
+            slope, charge = gradient[region * m + member], y * budget.costs[member]
+            # The member who sets the price must not look pressed against a bound by rounding.
+            is_marginal = abs(slope + charge) <= 1e-15 * abs(charge)
+            reduced[region * m + member] = 0.0 if is_marginal else slope + charge
         unspent += y * left
     return max(box_gap(x, reduced, lower, upper, curvature) + unspent, 0.0), unspent
 

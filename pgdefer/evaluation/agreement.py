@@ -7,15 +7,10 @@ from ..core.intervals import Cells, Estimate
 from ..fairness.equal_rates.group_model import Answered
 
 
-def tallies(ballots: Answered, n_cases: int, n_classes: int) -> Indices:
-    """(n, C): each case's votes for each class."""
-    case, _, vote = ballots
-    return np.bincount(case * n_classes + vote, minlength=n_cases * n_classes).reshape(n_cases, -1)
+def krippendorff_alpha(counts: Floats, units: Indices | None = None) -> Estimate:
+    """Nominal alpha from each case's votes for each class.
 
-
-def krippendorff_alpha(counts: Indices, units: Indices | None = None) -> Estimate:
-    """Nominal alpha from `tallies`: 1 less the disagreement within cases over that by chance.
-
+    It is 1 less the disagreement within cases over that by chance.
     The interval is the jackknife's, over cases. It is NaN if no two votes on a case could differ.
     """
     paired = counts.sum(axis=1) > 1
@@ -36,7 +31,7 @@ def krippendorff_alpha(counts: Indices, units: Indices | None = None) -> Estimat
     return Estimate(value, max(value + error.low, -1), min(value + error.high, 1))
 
 
-def others_verdict(ballots: Answered, counts: Indices) -> Indices:
+def others_verdict(ballots: Answered, counts: Floats) -> Indices:
     """For each vote, the class that the case's other voters favour, or -1 if they are tied."""
     case, _, vote = ballots
     order = np.argsort(-counts, axis=1, kind="stable")[:, :3]

@@ -3,6 +3,7 @@
 import numpy as np
 
 from ..core.checks import Indices
+from ..core.votes import Votes
 from ..fairness.equal_rates.group_model import ballots_of
 from ..model.cases import Cases
 from . import agreement, reviewers
@@ -18,7 +19,7 @@ def describe_votes(
     case, expert, vote = ballots_of(cases.votes)
     counted = cases.counts[case] > 0
     ballots = case[counted], expert[counted], vote[counted]
-    counts = agreement.tallies(ballots, len(cases), cases.n_classes)
+    counts = Votes.from_triples(*ballots, cases.votes.shape, n_classes=cases.n_classes).sums()
     alpha = agreement.krippendorff_alpha(counts, cases.units).as_fields("alpha")
     truth = cases.labels[ballots[0]] if has_gold else agreement.others_verdict(ballots, counts)
     listed = reviewers.accuracies(ballots, truth, len(cases.experts), cases.units)

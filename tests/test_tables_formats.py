@@ -55,6 +55,7 @@ SAVED = {
     "Windows-1252": CLEAN.encode("cp1252"),
     "decimal commas": delimited(delimiter=";").replace(".", ",").encode(),
     "bars, all quoted": delimited(delimiter="|", quoting=csv.QUOTE_ALL).encode(),
+    "in a code fence": f"```csv\n{CLEAN}```\n".encode(),
     "CRLF": delimited(lineterminator="\r\n").encode(),
     "CR": delimited(lineterminator="\r").encode(),
     "no last newline": CLEAN.strip().encode(),

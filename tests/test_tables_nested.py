@@ -327,6 +327,11 @@ def test_questions_are_never_mixed_and_a_star_stands_for_any_key():
     [
         (lines([{"who": ["a"], "said": [0, 1]}, {"who": ["a", "b"], "said": [0, 1]}]), {}, "row 1"),
         (
+            csv([{"id": 1, "who": "a", "said": cell} for cell in ({"v": 0}, '{"v": ')]),
+            {"vote": "said.v"},
+            "row 3, column 'said' holds .* not valid JSON",
+        ),
+        (
             lines({"id": i, "who": [{"n": 1}, {"n": 2}], "said": [{"v": 0}] * 3} for i in (1, 2)),
             {"worker": "who.n", "vote": "said.v"},
             "lists of different lengths",

@@ -137,11 +137,14 @@ class Columns:
         return [name for name in table.columns if name in experts or name in newcomers]
 
     def take(self, table: Any, names: list[Any]) -> Any:
+        self.require(table, names)
+        return pick(table, names)
+
+    def require(self, table: Any, names: list[Any]) -> None:
         if missing := set(names) - set(names_of(table)):
             raise ValueError(
                 f"X lacks the column(s) {sorted(missing, key=str)}, which it had in fit"
             )
-        return pick(table, names)
 
 
 def _resolve(chosen: Any, names: list[Any], role: str) -> list[Any]:

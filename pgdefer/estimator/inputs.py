@@ -16,7 +16,6 @@ from ..model.folds import linked
 from ..model.learners.featurizer import is_prose, tidy
 from ..model.model import Model
 from ..tables.labels.ballots import VoteCells
-from ..tables.labels.classes import Classes
 from ..tables.labels.probabilities import read_classifier
 from ..tables.labels.tally import Tally
 from .alignment import by_index
@@ -148,10 +147,10 @@ def _classifier(
 ) -> tuple[Floats | None, dict[str, str]]:
     if not (names := columns.probabilities):
         return None, {}
-    classes = Classes(tuple(map(as_text, labelling.names)))
+    classes = labelling.named
     if len(names) > 1 and not any(isinstance(name, (str, tuple)) for name in names):
         stated = dict(zip(map(str, names), classes.names, strict=False))  # Positions name no class.
-    columns.take(table, names)
+    columns.require(table, names)
     return read_classifier([column(table, name, "X", []) for name in names], classes, stated, True)
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from numbers import Real
 from typing import Any
 
@@ -17,14 +18,12 @@ from ..core.votes import Votes
 from ..tables.cells.cells import meanings
 from ..tables.labels.ballots import VoteCells
 from ..tables.labels.checks import EXPECTED
-from ..tables.labels.classes import Classes
+from ..tables.labels.classes import ZERO_ONE, Classes
 from ..tables.labels.discovery import answers_in, find_classes
 from ..tables.labels.tally import Tally
 from ..tables.labels.votes import read_votes, says_no_with_minus_one
 from ..tables.options import Options
 from .cells import Argument, as_text, cells_of
-
-_NUMBERS = Classes(("0", "1"))
 
 
 @dataclass(frozen=True, eq=False)
@@ -62,7 +61,7 @@ class Labelling:
         if len(pair) == 2 and all(isinstance(label, Real) for label in pair):
             votes = cells.numbers[~cells.missing]
             if cells.in_unit_range[~cells.missing].all() and not np.isin(votes, pair).all():
-                return replace(cls._of(pair, gold), voting=_NUMBERS)
+                return replace(cls._of(pair, gold), voting=ZERO_ONE)
         if given is None:
             labels = cells_of(gold, Argument("y", cells.source.notes))
             names = find_classes(labels, ballots, Options()).names
@@ -114,6 +113,10 @@ class Labelling:
         counts = pd.DataFrame(sums).groupby(gold).sum().reindex(range(sums.shape[1]), fill_value=0)
         best = counts.to_numpy()[linear_sum_assignment(counts, maximize=True)].sum()
         return found if np.trace(counts) >= 0.9 * best else None
+
+    @cached_property
+    def named(self) -> Classes:
+        return _classes(self.names)
 
     def labels(self, gold: np.ndarray) -> Indices:
         """Each case's class, or -1 for no gold."""

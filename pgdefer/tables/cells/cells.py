@@ -31,9 +31,9 @@ def undressed(text: str) -> str:
 
 
 def meanings(texts: Iterable[str]) -> list[Meaning]:
-    texts = [undressed(str(text).strip()) for text in texts]
+    texts = [undressed(fold(text)) for text in texts]
     pairs = zip(parse(pa.array(texts, pa.string())).tolist(), texts, strict=True)
-    return [fold(text) if np.isnan(number) else number for number, text in pairs]
+    return [text if np.isnan(number) else number for number, text in pairs]
 
 
 @dataclass(frozen=True, eq=False)

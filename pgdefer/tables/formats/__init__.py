@@ -51,6 +51,8 @@ def read_grid(path: FilePath, hints: Hints) -> Grid:
         if data.startswith(start):
             raise ValueError(f"this is {kind}, not a text table: {_FIX}")
     data, notes = _as_utf8(data, hints.encoding)
+    if data.startswith(b"```"):  # Copied from a chat with its code fence.
+        data = b"\n" + data.partition(b"\n")[2].rstrip().removesuffix(b"```")
     if hints.if_empty and len(data) < 9 and data.strip() in (b"", b"[]"):
         return Grid(
             list(hints.if_empty), [pa.array([], pa.string())] * len(hints.if_empty), header_row=0

@@ -123,3 +123,6 @@ class Classes:
         else:
             chance = np.where(rated, ratings >= cut if low < high else ratings <= cut, np.nan)
         return np.where(worded, named, self.from_chance_of_yes(cells, chance))
+
+
+ZERO_ONE = Classes(("0", "1"))

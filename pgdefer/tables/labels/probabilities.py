@@ -11,7 +11,7 @@ from ..cells.cells import Cells
 from ..cells.source import Source
 from ..cells.spelling import listed, quoted
 from .ballots import Distributions
-from .classes import SIDE, Classes
+from .classes import SIDE, ZERO_ONE, Classes
 from .column_names import alike, by_name, by_number, split_names, words
 
 _NEEDED = "but every case needs the classifier's probability"
@@ -161,13 +161,13 @@ def _are_shares(
     soft = any(column(name).fractions.any() for name in names[: None if named else 3])
     if not (soft or telling):
         return False
+    if soft and (telling or (named and len(classes) > 2)):
+        return True
     for cells in map(column, names):
         if not (
             cells.in_unit_range | cells.missing | (not soft and cells.look_up(SIDE) >= 0)
         ).all():
             return False
-    if soft and (telling or (named and len(classes) > 2)):
-        return True
     columns = list(map(column, names))
     filled = np.column_stack([~c.missing[c.codes[0]] for c in columns])
     right = add_up(read_marks(columns).sum(axis=1), len(names)) & (filled.all(axis=1) | telling)
@@ -188,6 +188,6 @@ def _from_one(column: Cells, classes: Classes, place: int | None) -> tuple[Float
     if place is None:
         second, place = classes.decode(column), int(classes.sides != [1, 0])
     else:
-        chance = Classes(("0", "1")).decode(column)
+        chance = ZERO_ONE.decode(column)
         second = chance if place else 1 - chance
     return np.column_stack([1 - second, second])[column.codes[0]], place

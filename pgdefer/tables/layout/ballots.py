@@ -43,7 +43,8 @@ def read_ballots(
     ballots = _cleaned(ballots, sheet, options)
     if len(layout.by_class) > 1:
         ballots = _with_class_columns(ballots, sheet, layout, options)
-    if options.option is not None and not all(map(sheet.find, ROUTED)):
+    is_answered = not (all(map(sheet.find, ROUTED)) or ballots.cells.blank.all())
+    if options.option is not None and is_answered:
         ballots = _blank_as_no(ballots)
     return ballots
 

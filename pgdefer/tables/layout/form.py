@@ -10,6 +10,7 @@ from .diagnostics import PER_VOTE, how_to_read, numbered_alike
 from .keys import task_and_worker
 from .lists import lists_votes
 from .sheet import Sheet
+from .suggestions import for_nested
 
 ROUTED = ("task", "worker", "value")  # The columns that route writes.
 
@@ -97,7 +98,9 @@ def _vote_columns(sheet: Sheet, options: Options) -> tuple[str | None, list[str]
     wanted = options.votes
     for name in wanted:
         if not matching(name, sheet.names):
-            _named(sheet, name, "--vote")
+            path = for_nested(sheet, options)
+            fix = f"check it, or give {path}" if path else "check the header, or --vote"
+            sheet.lacks(f"there is no column {quoted(name)} among", fix)
     names = sheet.match(wanted, "--vote")
     if len(names) < 2:
         return next(iter(names), None), []

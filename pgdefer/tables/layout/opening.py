@@ -15,12 +15,12 @@ from .sheet import Page, Sheet, read_sheet
 
 def open_votes(paths: list[FilePath], options: Options, notes: list[str], hints: Hints) -> Sheet:
     sheet = read_sheet(paths, options.vote_columns, notes, hints)
-    return replace(sheet, pages=[_opened(page, options, True) for page in sheet.pages])
+    return replace(sheet, pages=[_opened(page, options, notes, True) for page in sheet.pages])
 
 
 def open_truth(path: FilePath, options: Options, notes: list[str]) -> Sheet:
     sheet = read_sheet([path], options.case_columns, notes, options.truth_hints)
-    return replace(sheet, pages=[_opened(page, options, False) for page in sheet.pages])
+    return replace(sheet, pages=[_opened(page, options, notes, False) for page in sheet.pages])
 
 
 def a_row_per_vote(
@@ -41,7 +41,7 @@ def a_row_per_vote(
     return split, replace(layout, vote=vote)
 
 
-def _opened(page: Page, options: Options, has_votes: bool) -> Page:
+def _opened(page: Page, options: Options, notes: list[str], has_votes: bool) -> Page:
     usual = options.usual
     votes = (options.votes or as_list(usual.get("vote")) or ["vote", "label"]) * has_votes
     vote = next(iter(options.votes or options.by_class[:1] or votes), None) if has_votes else None
@@ -52,7 +52,7 @@ def _opened(page: Page, options: Options, has_votes: bool) -> Page:
     ids = [*options.id_parts, *filter(None, [options.id_column, usual.get("id")])]
     status = status_paths(vote) if vote and not page.find(vote) else []
     wanted = Wanted([*names, *status], [*options.single_columns, *ids], vote, worker, ids)
-    page = follow_paths(page, wanted)
+    page = follow_paths(page, wanted, notes)
     experts = [*as_list(options.experts), *options.known] * has_votes
     page = spread_probabilities(page, [*votes, *experts, *as_list(options.classifier_column)])
     return with_joint_id(page, options)

@@ -8,13 +8,16 @@ from fnmatch import fnmatchcase
 from typing import Any
 
 import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
 
 from ...core.checks import Indices, fold
+from ..cells.cells import Cells
 from ..cells.encoding import Encoded, encode
-from ..cells.nested import SELECTOR, Keys, bare, fields, opened
+from ..cells.nested import OPENING, SELECTOR, Keys, bare, fields, opened
 from ..cells.spelling import is_pattern, key, listed, pasted, quoted
 from ..formats.grid import Record, check_size, column_of
-from .sheet import Page
+from .sheet import Page, Sheet
 from .suggestions import QUESTION, WORKER, is_named
 
 
@@ -56,7 +59,7 @@ class _Node:
                 yield from node.nodes()
 
 
-def follow_paths(page: Page, wanted: Wanted) -> Page:
+def follow_paths(page: Page, wanted: Wanted, notes: list[str]) -> Page:
     """The page with a column for each path that it has."""
     root, entered = _Node(""), []
     for column, paths in _entering(page, wanted.names).items():
@@ -68,6 +71,8 @@ def follow_paths(page: Page, wanted: Wanted) -> Page:
             for step in steps:
                 node = node.child(step, selectors)
             node.columns.append(name)
+        if column in root.children:
+            _check_plain(Sheet([page], notes).select([column]), values)
         entered += [(column, node, cells, values) for node in root.children.get(column, [])]
     if not entered:
         return page
@@ -88,6 +93,15 @@ def follow_paths(page: Page, wanted: Wanted) -> Page:
     named = set(map(fold, wanted.names))
     hidden = [column for column, *_ in entered if fold(column) not in named]
     return (page if row.size == len(page) else page.take(row)).with_columns(columns, hidden)
+
+
+def _check_plain(column: Cells, values: list[Any]) -> None:
+    """No path leads into text, which may be JSON that a spreadsheet cut short."""
+    texts = pa.array([value for value in values if isinstance(value, str)], pa.string())
+    plain = pc.is_in(column.values, texts).to_numpy(zero_copy_only=False) & ~column.missing
+    column.refuse(plain & column.holds(OPENING), "which is not valid JSON: correct or delete it")
+    sentence = f"read nothing from {{}} where {quoted(column.names[0])} is no list or object"
+    column.note_rows(plain[column.codes[0]], sentence)
 
 
 def _entering(page: Page, names: Collection[str]) -> dict[str, list[str]]:

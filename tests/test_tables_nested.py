@@ -139,6 +139,60 @@ EXPORTS = {
         "--id _input_hash --worker _annotator_id --vote accept",
         0,
     ),
+    "Prodigy, yes or no": (
+        lines(
+            {"_task_hash": i, "label": "HAM", "answer": answer, "_annotator_id": worker}
+            for i, worker, vote in [*VOTES, (3, "r4", "")]
+            for answer in [{"ham": "accept", "spam": "reject", "": "ignore"}[vote]]
+        ),
+        "--id _task_hash --worker _annotator_id --vote answer",
+        0,
+    ),
+    "Argilla, by question": (
+        document(
+            [
+                {
+                    "id": i,
+                    "fields": {"text": "x"},
+                    "suggestions": {"label": {"value": "ham", "score": 0.7, "agent": "m"}},
+                    "responses": {"label": [{"value": v, "user_id": w} for w, v in said.items()]},
+                    "status": "completed",
+                }
+                for i, said in CASES
+            ]
+        ),
+        "--vote responses.label",
+        1,
+    ),
+    "keyed, with a list of raters": (
+        document(
+            {
+                f"p{i}": {
+                    "annotators": [
+                        {"label": v, "annotator_id": w, "target": ["a", "b"]} for w, v in s.items()
+                    ],
+                    "tokens": ["a", "post"],
+                }
+                for i, s in CASES
+            }
+        ),
+        "--worker annotators.annotator_id --vote annotators.label",
+        0,
+    ),
+    "keyed by rater, with lists": (
+        document({w: [{"item_id": i, "label": s[w]} for i, s in CASES] for w in WORKERS}),
+        "--worker key --id value.item_id --vote value.label",
+        0,
+    ),
+    "an object of lists": (
+        parquet(
+            pa.Table.from_pylist(
+                [{"annotators": {"label": [*s.values()], "annotator_id": [*s]}} for _, s in CASES]
+            )
+        ),
+        "--worker annotators.annotator_id --vote annotators.label",
+        0,
+    ),
     "Argilla, records": (
         document(
             [

@@ -16,7 +16,6 @@ _MARKS = {
     "was_cancelled": ["true"],  # Label Studio
 }
 _OF_A_RESPONSE = ["rejected", "discarded", "draft"]
-_PRODIGY = ["ignore", "reject"]
 
 
 def status_paths(vote: str) -> list[str]:
@@ -29,14 +28,19 @@ def status_columns(sheet: Sheet, vote: str) -> list[str]:
     return [name for name in found if name and name != vote and not name.startswith("Answer.")]
 
 
+def is_prodigy(sheet: Sheet) -> bool:
+    return bool(sheet.find("_input_hash", "_task_hash"))
+
+
 def rejected_rows(sheet: Sheet, vote: str) -> Flags | None:
     """The rows whose votes do not count, with a note on them, or None if there are none."""
     marks = _MARKS | dict.fromkeys(status_columns(sheet, vote), _OF_A_RESPONSE)
-    if sheet.find("_input_hash", "_task_hash"):
-        marks["answer"] = _PRODIGY
+    marks = {column: words for column, words in marks.items() if sheet.find(column) != vote}
+    if is_prodigy(sheet):  # Where the question is yes or no, reject is the no.
+        marks["answer"] = ["ignore"] if sheet.find("answer") == vote else ["ignore", "reject"]
     rejected = None
     for column, words in marks.items():
-        if (name := sheet.find(column)) and name != vote:
+        if name := sheet.find(column):
             cells = sheet.select([name])
             marked = ~np.isnan(cells.look_up(dict.fromkeys(words, 0)))
             if (rows := marked[cells.codes[0]]).any():

@@ -9,6 +9,7 @@ from ..labels.column_names import alike, split_names
 from ..options import Options, as_list
 from .diagnostics import how_to_read, refuse_votes_as_cases
 from .form import Layout
+from .rejected import is_prodigy
 from .sheet import Sheet
 
 # A column with a role on the right would give the answer, or a protected attribute, away.
@@ -133,7 +134,8 @@ def _label(ballots: Sheet, layout: Layout, truth: Sheet | None, options: Options
             )
         return [name]
     marked = f"ground_truth.{layout.vote}" if ballots.grids[0].roles else None
-    name = ballots.find(marked, "label")
+    # Prodigy's label is the one that the workers were asked about.
+    name = None if is_prodigy(ballots) else ballots.find(marked, "label")
     paths = [layout.vote or "", *(name for name in as_list(options.experts) if "." in name)]
     holds_votes = any(f"{bare(path)}.".startswith(f"{name}.") for path in paths)
     return [name] if name and not holds_votes else []

@@ -82,6 +82,19 @@ def test_both_fronts_refuse_alike(classes, change, message):
         read_table(saved(x.assign(label=y)), experts="e*", classifier_column=own)
 
 
+def test_a_mix_of_capitals_keeps_the_order_of_the_classes():
+    x = pd.DataFrame({"a": ["Ham"] * 4 + ["Spam"] * 5, "b": ["ham"] * 5 + ["spam"] * 4})
+    assert [name.lower() for name in DeferralClassifier().fit(x).classes_] == TWO
+
+
+def test_a_column_of_arrays_reaches_a_classifier_as_features():
+    x, y, judge = crowd(THREE)
+    model = DeferralClassifier(LogisticRegression(), "e*")
+    expected = model.fit(x.join(judge), y).predict_proba(x.join(judge))
+    x = x.assign(vector=list(judge.to_numpy()))
+    assert_allclose(model.fit(x, y).predict_proba(x), expected, atol=1e-6)
+
+
 def test_declared_classes_may_differ_in_case_alone():
     votes, y, _ = crowd(["A", "a", "b"])
     model = DeferralClassifier(classes=["a", "A", "b"]).fit(votes, y)

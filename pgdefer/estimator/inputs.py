@@ -151,7 +151,7 @@ def _classifier(
     if len(names) > 1 and not any(isinstance(name, (str, tuple)) for name in names):
         stated = dict(zip(map(str, names), classes.names, strict=False))  # Positions name no class.
     columns.require(table, names)
-    return read_classifier([column(table, name, "X", []) for name in names], classes, stated, True)
+    return read_classifier([column(table, name, "X", []) for name in names], classes, stated)
 
 
 def groups_of(sensitive_features: Any, table: Any) -> np.ndarray | None:

@@ -4,16 +4,20 @@ import inspect
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from scipy import sparse
 from sklearn.base import is_clusterer
+from sklearn.compose import ColumnTransformer
 from sklearn.exceptions import NotFittedError
 from sklearn.frozen import FrozenEstimator
 from sklearn.model_selection._search import BaseSearchCV
 from sklearn.pipeline import FeatureUnion, Pipeline
+from sklearn.preprocessing import FunctionTransformer
 from sklearn.utils.validation import check_is_fitted
 
 from ...core import checks
 from ...core.checks import Floats
+from .featurizer import holds_vectors
 
 
 def is_fitted(estimator: Any) -> bool:
@@ -53,8 +57,10 @@ def keyword(estimator: Any, name: str, or_any: bool = False) -> str | None:
 
 def input_for(estimator: Any, features: Any) -> Any:
     """A text vectoriser wants a column of strings: given a table, it would read the header."""
-    if not _reads_text(estimator):
-        return features
+    first = _first_steps(estimator)
+    if not any(hasattr(step, "build_analyzer") for step in first):
+        picks = any(isinstance(step, ColumnTransformer | FunctionTransformer) for step in first)
+        return features if picks else _with_vectors_spread(features)
     if features.shape[1] != 1:
         raise ValueError(
             f"a text vectoriser needs one column besides the votes, not {features.shape[1]}"
@@ -63,10 +69,24 @@ def input_for(estimator: Any, features: Any) -> Any:
     return np.where(checks.is_missing(column), "", column)
 
 
-def _reads_text(estimator: Any) -> bool:
+def _first_steps(estimator: Any) -> list[Any]:
+    """The estimators that see the features as they are given."""
     if isinstance(estimator, Pipeline):
-        return _reads_text(estimator.steps[0][1])
-    return hasattr(estimator, "build_analyzer") or any(map(_reads_text, _members(estimator)))
+        return _first_steps(estimator.steps[0][1])
+    return [estimator, *(step for member in _members(estimator) for step in _first_steps(member))]
+
+
+def _with_vectors_spread(features: Any) -> Any:
+    """A column of arrays as a column for each of their numbers."""
+    if not isinstance(features, pd.DataFrame):
+        return features
+    for name in [name for name, kind in features.dtypes.items() if kind == np.dtype(object)]:
+        if holds_vectors(column := features[name]):
+            vectors = np.full((len(column), len(column.dropna().iloc[0])), np.nan)
+            vectors[column.notna()] = np.stack(column.dropna().to_numpy())
+            block = pd.DataFrame(vectors, features.index).add_prefix(f"{name}.")
+            features = pd.concat([features.drop(columns=name), block], axis=1)
+    return features
 
 
 def _members(estimator: Any) -> list[Any]:

@@ -128,7 +128,14 @@ def _name(meaning: Meaning, spellings: Spellings) -> str:
     if isinstance(meaning, float):
         return f"{meaning:.15g}"
     found = spellings.get(meaning) or Counter({meaning: 0})
-    return undressed(min(found, key=lambda spelling: (-found[spelling], spelling)))
+    common = sorted(text for text in found if 2 * found[text] >= max(found.values()))
+    # Spam beside ham would sort first, so a class with several usual spellings follows the rest.
+    styles = Counter[tuple[bool, bool]]()
+    for own in spellings.values() if common[1:] else ():
+        for text, count in own.items():
+            styles[text.islower(), text.isupper()] += count
+    best = max(common, key=lambda text: (styles[text.islower(), text.isupper()], found[text]))
+    return undressed(best)
 
 
 def _in_order(names: list[str], positive: str | None, votes: Cells) -> Classes:

@@ -22,8 +22,8 @@ def read_classifier(
 ) -> tuple[Floats, dict[str, str]]:
     """Each case's probability of each class, and the classes of the columns that have one.
 
-    ``stated`` holds the classes of a fitted model's columns. With ``in_order``, columns whose
-    names do not say are in the order of the classes.
+    ``stated`` holds the classes of a fitted model's columns. With ``in_order``, as always in
+    code, columns whose names do not say are in the order of the classes.
     """
     names, known = [column.names[0] for column in columns], classes.names
     saved = {fold(name): known.index(c) for name, c in stated.items() if c in known}
@@ -45,6 +45,7 @@ def places_of(
     source: Source, names: list[str], classes: tuple[str, ...], in_order: bool = False
 ) -> list[int]:
     """The class of each of these columns, of which every class has one."""
+    in_order = in_order or source.from_code
     if len(names) != len(classes):
         source.fail(
             f"there are {len(names)} columns ({listed(names)}) for the {len(classes)} classes "

@@ -28,10 +28,10 @@ def tally(ballots: VoteCells, said: Floats, ids: pa.Array, classes: Classes) -> 
     cells, n_classes, experts = ballots.cells, len(classes.names), list(ballots.experts)
     if ballots.case is None and not ballots.distributions:
         return Tally(Votes.from_matrix(said[cells.codes.T], n_classes=n_classes), experts, None)
-    *soft, probabilities = _distributions(ballots, len(ids), classes)
-    case, worker, vote = _cast(ballots, said, soft[0] * (len(experts) + 1) + soft[1])
-    if soft[0].size:
-        case, worker, vote = map(np.append, (case, worker, vote), soft)
+    about, by, stated, probabilities = _distributions(ballots, len(ids), classes)
+    case, worker, vote = _cast(ballots, said, about * (len(experts) + 1) + by)
+    if about.size:
+        case, worker, vote = np.append(case, about), np.append(worker, by), np.append(vote, stated)
     if worker.min(initial=0) < 0:
         unknown = worker < 0
         seats = _seats(case[unknown], vote[unknown], ids)

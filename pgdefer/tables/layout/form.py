@@ -38,6 +38,8 @@ def find_layout(sheet: Sheet, options: Options, questions: bool = False) -> Layo
         return sheet.find(fixed.get(role), usual.get(role), *customary)
 
     worker = _named(sheet, options.worker, "--worker") or find("worker", "worker")
+    if worker and fixed.get("id") == worker:  # JSON that is keyed by rater.
+        del fixed["id"]
     vote, by_class = _vote_columns(sheet, options)
     if not options.vote:
         vote, by_class = find("vote", "vote", "label"), _usual_by_class(sheet, options)

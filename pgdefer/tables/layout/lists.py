@@ -14,6 +14,7 @@ from ..cells.nested import opened
 from ..cells.spelling import is_pattern, matching, quoted
 from ..formats.grid import column_of
 from ..labels.probabilities import add_up
+from .paths import unrolled
 from .rejected import status_columns
 from .sheet import Page, Sheet
 
@@ -121,15 +122,13 @@ def _split(page: Page, worker: str | None, vote: str, beside: list[str]) -> Page
     lengths = {name: _lengths(*each) for name, each in items.items()}
     for name in beside:
         if (uneven := (lengths[name] != lengths[vote]) & (lengths[name] > 0)).any():
-            row = int(uneven.argmax())
+            bad = int(uneven.argmax())
             raise ValueError(
-                f"{page.source}: row {page.number(row)} lists {lengths[name][row]} in "
-                f"{quoted(name)} but {lengths[vote][row]} in {quoted(vote)}, so they cannot be "
+                f"{page.source}: row {page.number(bad)} lists {lengths[name][bad]} in "
+                f"{quoted(name)} but {lengths[vote][bad]} in {quoted(vote)}, so they cannot be "
                 "paired: correct one of them"
             )
-    sizes = lengths[vote].clip(1)  # A case with no votes keeps its row.
-    row = np.repeat(np.arange(sizes.size), sizes)
-    within = np.arange(row.size) - np.repeat(sizes.cumsum() - sizes, sizes)
+    row, within = unrolled(lengths[vote].clip(1))  # A case with no votes keeps its row.
     columns = {}
     for name, (lists, codes) in items.items():
         found = encode(column_of([*(item for own in lists for item in own), None]))

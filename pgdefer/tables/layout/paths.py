@@ -84,8 +84,7 @@ def follow_paths(page: Page, wanted: Wanted, notes: list[str]) -> Page:
     for node in root.nodes():
         if node.lists and node.selector is None:
             _refuse_several_answers(node, wanted, page)
-    row = np.repeat(np.arange(most.size), most)
-    within = np.arange(row.size) - np.repeat(most.cumsum() - most, most)
+    row, within = unrolled(most)
     columns: dict[str, Encoded] = {}
     for (cells, rows), size in zip(parts, sizes, strict=True):
         starts = np.cumsum([0, *map(len, rows)])
@@ -93,6 +92,12 @@ def follow_paths(page: Page, wanted: Wanted, notes: list[str]) -> Page:
     named = set(map(fold, wanted.names))
     hidden = [column for column, *_ in entered if fold(column) not in named]
     return (page if row.size == len(page) else page.take(row)).with_columns(columns, hidden)
+
+
+def unrolled(sizes: Indices) -> tuple[Indices, Indices]:
+    """For each item of lists of these sizes, its list and its place there."""
+    row = np.repeat(np.arange(sizes.size), sizes)
+    return row, np.arange(row.size) - (sizes.cumsum() - sizes)[row]
 
 
 def _check_plain(column: Cells, values: list[Any]) -> None:
@@ -198,7 +203,7 @@ def _flat(item: Any) -> Record:
 
 def _columns(rows: list[list[Record]], chosen: Indices) -> dict[str, Encoded]:
     """Each column's cells are gathered where they are, since most raters skip most cases."""
-    filled, count = defaultdict(dict), 0
+    filled, count = defaultdict[str, dict[int, Any]](dict), 0
     for count, row in enumerate((row for own in rows for row in own), 1):
         for name, value in row.items():
             filled[name][count - 1] = value

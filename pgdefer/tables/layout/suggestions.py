@@ -3,11 +3,13 @@
 import re
 from collections import defaultdict
 from collections.abc import Collection, Iterable
+from itertools import chain
 from typing import Any
 
 from ...core.checks import fold
 from ..cells.nested import Keys, fields, opened
 from ..cells.spelling import listed, pasted
+from ..formats.records import KEY
 from ..labels.column_names import alike, pattern_of
 from ..options import Options
 from .sheet import Sheet
@@ -46,9 +48,10 @@ def for_flat(sheet: Sheet, options: Options) -> str | None:
     if worker is None:
         return None
     task = _task(sheet, options, sheet.names)
-    cells = {(name,): _sample(sheet, name) for name in sheet.names if name not in (task, worker)}
+    others = [name for name in sheet.names if name not in (task, worker)]
+    cells: dict[Keys, list[Any]] = {(name,): _sample(sheet, name) for name in others}
     vote = next(iter(options.votes), None) or next((s[0] for s in _ranked(cells, True)), None)
-    for names in alike([name for (name,) in cells]) if vote is None else ():
+    for names in alike(others) if vote is None else ():
         own = [cells[name,] for name in names]
         if all(None in c and len(set(map(str, c))) == 2 for c in own):  # Ticks.
             return flags(task, worker, pattern_of(names))
@@ -65,35 +68,32 @@ def for_nested(sheet: Sheet, options: Options, column: str | None = None) -> str
     names = [".".join(steps) for steps in found]
     nested = [n for n in sheet.names if n in (column or n,) and sheet.is_nested(n)]
     if column is None and (pair := _side_by_side(cells)):
-        return _long(sheet, options, names, *pair)
+        return _given(id=_task(sheet, options, names), worker=pair[0], vote=pair[1])
     if not (ranked := _ranked({s: v for s, v in found.items() if s[0] in nested})):
         return None
     best = ranked[0]
     if column is not None and column == sheet.find(options.label):
-        return f"--label {pasted('.'.join(best))}"
+        return _given(label=".".join(best))
     vote, near = ".".join(best), [name for name in names if name.startswith(f"{best[0]}.")]
     worker = named_like(near, WORKER) or named_like(sheet.names, f"{PEOPLE}|user|model")
+    item = named_like((name for name in near if fold(name).endswith("id")), TASK)
+    if worker is None and item and sheet.grids[0].roles.get("id") == KEY:
+        return flags(item, KEY, vote)  # The keys are the raters.
     if (pattern := _keyed(best, found)) is not None:
         values = [v for s in found if _fits(s, pattern) for v in found[s] if v is not None]
         if all(isinstance(value, bool) for value in values) and worker:
             vote = ".".join(pattern)  # A tick for each class.
         elif worker is None:
-            task = _task(sheet, options, names)
-            return (
-                f"--id {pasted(task)} " if task else ""
-            ) + f"--experts {pasted('.'.join(pattern))}"
+            return _given(id=_task(sheet, options, names), experts=".".join(pattern))
     others = listed((".".join(steps) for steps in ranked[1:]), 5)
     rest = f" (other fields are {others})" if others else ""
-    return _long(sheet, options, names, options.worker or worker, vote) + rest
-
-
-def _long(sheet: Sheet, options: Options, names: list[str], worker: str | None, vote: str) -> str:
-    own = zip(
-        ("--id", "--worker", "--vote"),
-        (_task(sheet, options, names), worker, vote),
-        strict=True,
+    return (
+        _given(id=_task(sheet, options, names), worker=options.worker or worker, vote=vote) + rest
     )
-    return " ".join(f"{flag} {pasted(name)}" for flag, name in own if name)
+
+
+def _given(**values: str | None) -> str:
+    return " ".join(f"--{flag} {pasted(value)}" for flag, value in values.items() if value)
 
 
 def _task(sheet: Sheet, options: Options, names: list[str]) -> str | None:
@@ -120,22 +120,17 @@ def _sample(sheet: Sheet, name: str) -> list[Any]:
 def _side_by_side(cells: dict[str, list[Any]]) -> tuple[str, str] | None:
     """A list of workers, and a list of votes that is as long in every row."""
 
-    def lengths(name: str) -> list[int]:
-        return [len(c) if isinstance(c, list) else str(c).count(",") + 1 for c in cells[name]]
-
-    for worker in (name for name in cells if is_named(name, f"({WORKER})s?")):
-        if max(own := lengths(worker), default=0) > 1:
-            items = {
-                (name,): [
-                    i
-                    for c in cells[name]
-                    for i in (c if isinstance(c, list) else str(c).split(","))
-                ]
-                for name in cells
-                if name != worker and lengths(name) == own and not isinstance(cells[name][0], dict)
-            }
-            if ranked := _ranked(items):
-                return worker, ranked[0][0]
+    items = {
+        name: [cell if isinstance(cell, list) else str(cell).split(",") for cell in own]
+        for name, own in cells.items()
+        if not any(isinstance(cell, dict) for cell in own)
+    }
+    lengths = {name: list(map(len, own)) for name, own in items.items()}
+    for worker in (name for name in items if is_named(name, f"({WORKER})s?")):
+        others = [name for name in items if name != worker and lengths[name] == lengths[worker]]
+        ranked = _ranked({(name,): list(chain(*items[name])) for name in others})
+        if ranked and max(lengths[worker]) > 1:
+            return worker, ranked[0][0]
     return None
 
 

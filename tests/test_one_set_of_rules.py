@@ -95,6 +95,11 @@ def test_a_column_of_arrays_reaches_a_classifier_as_features():
     assert_allclose(model.fit(x, y).predict_proba(x), expected, atol=1e-6)
 
 
+def test_the_estimator_says_if_no_case_has_two_votes():
+    with pytest.warns(match="no case has two votes"):
+        DeferralClassifier().fit(pd.DataFrame({"a": [0, 1, NAN], "b": [NAN, NAN, 1]}))
+
+
 def test_declared_classes_may_differ_in_case_alone():
     votes, y, _ = crowd(["A", "a", "b"])
     model = DeferralClassifier(classes=["a", "A", "b"]).fit(votes, y)

@@ -414,6 +414,8 @@ def test_lists_with_no_workers_are_anonymous_votes():
     table = read_table(written(csv({"crowd": row} for row in CODES.tolist())), experts="crowd")
     assert table.experts == table.anonymous
     assert_array_equal(np.sort(table.votes.to_matrix()), np.sort(CODES))
+    with pytest.raises(ValueError, match="several answers"):  # Each row is then one worker's.
+        read_table(written(lines([{"id": 1, "ticked": [0, 1]}] * 2)), vote="ticked")
 
 
 def test_a_count_for_each_class_is_anonymous_votes(save):

@@ -17,7 +17,7 @@ from ..model.learners.featurizer import is_prose, tidy
 from ..model.model import Model
 from ..tables.labels.ballots import VoteCells
 from ..tables.labels.probabilities import read_classifier
-from ..tables.labels.tally import Tally
+from ..tables.labels.tally import ALONE, Tally
 from .alignment import by_index
 from .cells import as_text, ballots_in, class_columns, column
 from .columns import Columns, as_table, pick
@@ -56,6 +56,8 @@ class Reader:
             raise
         experts = columns.experts if isinstance(ballots, Votes) else experts
         classifier, spoken_of = _classifier(table, columns, labelling, {})
+        if votes.most_per_case == 1 and classifier is None and checks.is_missing(gold).all():
+            notes.append(f"X: {ALONE}.")
         for note in dict.fromkeys(notes):
             warnings.warn(note, stacklevel=3)
         return cls(columns, labelling, by_class, experts, spoken_of), Cases(

@@ -11,12 +11,15 @@ import pyarrow as pa
 from ..core.checks import Floats, Indices, fold
 from ..core.files import FilePath
 from ..core.votes import Votes
+from .cells.spelling import counted, find_names, matching, quoted
 from .formats import Hints
+from .labels.classes import Classes
 from .labels.discovery import find_classes
+from .labels.tally import Tally, combined
 from .labels.votes import read_votes
 from .layout.ballots import read_ballots
 from .layout.form import ROUTED, find_layout
-from .layout.joins import CaseRows, match_tasks
+from .layout.joins import CaseIndex, CaseRows, match_tasks
 from .layout.names import read_tasks
 from .layout.opening import a_row_per_vote, open_votes
 from .layout.roles import Roles, expert_columns
@@ -48,10 +51,10 @@ def read_answers(
     reading.update(classes=classes, known_experts=known_experts, need_labels=False)
     options = Options(**reading)
     sheet = open_votes(as_paths(paths), options, [], replace(options.hints, if_empty=ROUTED))
-    return answers_in_sheet(sheet, pa.array(list(map(str, ids)), pa.string()), options)
+    return _answers(sheet, pa.array(list(map(str, ids)), pa.string()), options)
 
 
-def answers_in_sheet(sheet: Sheet, cases: pa.StringArray, options: Options) -> Answers:
+def _answers(sheet: Sheet, cases: pa.StringArray, options: Options) -> Answers:
     layout, classes = find_layout(sheet, options, questions=True), as_list(options.classes)
     task = layout.task or sheet.require("task", "answers need the columns task, worker and label")
     columns = [] if layout.vote else expert_columns(sheet, layout, Roles({"id": [task]}), options)
@@ -76,6 +79,39 @@ def answers_in_sheet(sheet: Sheet, cases: pa.StringArray, options: Options) -> A
     votes = Votes.from_triples(case, place[expert], vote, shape, n_classes=len(classes))
     pending = np.divmod(waiting, max(shape[1], 1))
     return Answers(votes, list(places), pending, sheet.notes, probabilities)
+
+
+def routed_apart(sheet: Sheet, options: Options) -> tuple[Sheet, Sheet | None]:
+    """Files of answers to route's questions, if they come beside files with a column per expert."""
+    routed = [page for page in sheet.pages if page.find("task") and page.find("worker")]
+    rest = Sheet([page for page in sheet.pages if page not in routed], sheet.notes)
+    experts = as_list(options.experts) or options.known
+    if not routed or options.vote or not any(matching(name, rest.names) for name in experts):
+        return sheet, None
+    return rest, Sheet(routed, sheet.notes)
+
+
+def new_tasks(routed: Sheet, cases: CaseIndex) -> pa.StringArray:
+    tasks = read_tasks(routed, "task").values
+    if len(new := tasks.filter(find_names(tasks, cases.ids) < 0)):
+        routed.note(f"added {counted(len(new), 'case')} (first: {quoted(new[0].as_py())}).")
+    return new
+
+
+def with_answers(
+    tally: Tally, routed: Sheet, cases: CaseIndex, coding: Classes, options: Options
+) -> Tally:
+    reading = Options(
+        need_labels=False,
+        classes=coding.names,
+        positive_known=coding.positive_known,
+        known_experts=tally.experts,
+        **{name: getattr(options, name) for name in ("missing", "ratings", "cut", "option")},
+    )
+    tally, replaced = combined(tally, _answers(routed, cases.ids, reading))
+    if replaced:
+        routed.note(f"its answers replace {counted(replaced, 'vote')} in the other files.")
+    return tally
 
 
 def has_answers(path: FilePath, written: Sequence[str] = ROUTED) -> bool:

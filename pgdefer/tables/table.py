@@ -5,29 +5,26 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-import pyarrow as pa
 
 from ..core.checks import Floats, Indices
 from ..core.votes import Votes
-from .answers import answers_in_sheet
+from .answers import new_tasks, routed_apart, with_answers
 from .cells.cells import Cells
-from .cells.spelling import counted, find_names, listed, matching, quoted
+from .cells.spelling import counted, listed, matching, quoted
 from .labels.ballots import VoteCells
 from .labels.chances import as_chances
 from .labels.classes import Classes
 from .labels.column_names import by_name
 from .labels.discovery import find_classes
 from .labels.probabilities import read_classifier
-from .labels.tally import Tally, combined
+from .labels.tally import ALONE, UNKNOWN
 from .labels.votes import decode_ratings, read_votes, says_no_with_minus_one
 from .layout.ballots import answers_of, read_ballots
 from .layout.columns import read_chances, read_feature, read_groups, read_units, read_weights
 from .layout.form import Layout, find_layout
 from .layout.joins import CaseIndex, find_cases
-from .layout.names import read_tasks
 from .layout.opening import a_row_per_vote, open_truth, open_votes
 from .layout.roles import expert_columns, find_roles
-from .layout.sheet import Sheet
 from .layout.times import read_times
 from .options import Options, Paths, as_list, as_paths
 
@@ -87,7 +84,7 @@ def read_table(path: Paths, **keywords: Any) -> Table:
     """
     options, notes = Options(**keywords), list[str]()
     sheet = open_votes(as_paths(path), options, notes, options.hints)
-    sheet, routed = _routed_apart(sheet, options)
+    sheet, routed = routed_apart(sheet, options)
     truth = None if options.truth is None else open_truth(options.truth, options, notes)
     layout = find_layout(sheet, options)
     roles = find_roles(sheet, layout, truth, options)
@@ -97,42 +94,22 @@ def read_table(path: Paths, **keywords: Any) -> Table:
     sheet, layout = a_row_per_vote(sheet, layout, experts, options)
     cases, id_column = find_cases(sheet, layout, truth, options, roles.need(truth))
     if routed is not None and not (roles.need(sheet) or roles.need(truth)):
-        cases = cases.with_more(_new_tasks(routed, cases))
-    golds = (
-        answers_of(cases.column(name, as_list(options.missing)), truth or sheet, options)
-        for name in roles["label"]
-    )
-    gold = next(golds, None)
+        cases = cases.with_more(new_tasks(routed, cases))
+    gold = None
+    for name in roles["label"]:
+        column = cases.column(name, as_list(options.missing))
+        gold = answers_of(column, cases.source_of(name).sheet, options)
     seen = options.classes or ([] if gold is None else gold.answers_given())
     ballots = read_ballots(cases.ballots, layout, experts, options, seen)
 
     coding, labels = _classes_and_labels(gold, len(cases), ballots, options)
     tally = read_votes(ballots, coding, cases.ids, options)
-    anonymous = tally.experts[len(ballots.experts) :]
     if routed is not None:
-        tally = _with_answers(tally, routed, cases, coding, options)
-    if (
-        options.need_labels
-        and tally.votes.most_per_case == 1
-        and (tally.experts[1:] or gold is None)
-    ):
-        sheet.note(
-            "no case has two votes, so the workers cannot be compared with one another. If they "
-            "did see the same cases, the ids differ between them: check --id."
-        )
-    classifier, spoken_of = None, dict[str, str]()
-    if names := roles["classifier_column"]:
-        stated = options.classifier_classes
-        unrecorded = not (options.need_labels or stated)
-        if unrecorded and len(names) == 1 and by_name(names, coding.names) != [None]:
-            stated = {names[0]: coding.names[coding.sides != [1, 0]]}  # As format 1 read it.
-        spread = (
-            part
-            for name in names
-            for part in (truth or sheet).parts(name) or sheet.parts(name) or [name]
-        )
-        parts = list(map(cases.column, dict.fromkeys(spread)))
-        classifier, spoken_of = read_classifier(parts, coding, stated, in_order=unrecorded)
+        tally = with_answers(tally, routed, cases, coding, options)
+    is_lone_check = len(tally.experts) == 1 and gold is not None
+    if options.need_labels and tally.votes.most_per_case == 1 and not is_lone_check:
+        sheet.note(f"{ALONE}. If they did see the same cases, their ids differ: check --id.")
+    classifier, spoken_of = _classifier(cases, names := roles["classifier_column"], coding, options)
     groups = [
         cases.column(name, as_list(options.missing), blank_only=True) for name in roles["group"]
     ]
@@ -147,7 +124,7 @@ def read_table(path: Paths, **keywords: Any) -> Table:
     return Table(
         ids=cases.ids.to_numpy(zero_copy_only=False),
         **tally._asdict(),
-        anonymous=anonymous,
+        anonymous=[name for name in tally.experts if UNKNOWN.fullmatch(name)],
         labels=labels,
         gold_chance=None if labels is None else as_chances(chances, labels >= 0),
         classes=coding.names,
@@ -165,37 +142,18 @@ def read_table(path: Paths, **keywords: Any) -> Table:
     )
 
 
-def _routed_apart(sheet: Sheet, options: Options) -> tuple[Sheet, Sheet | None]:
-    """Files of answers to route's questions, if they come beside files with a column per expert."""
-    routed = [page for page in sheet.pages if page.find("task") and page.find("worker")]
-    rest = Sheet([page for page in sheet.pages if page not in routed], sheet.notes)
-    experts = as_list(options.experts) or options.known
-    if not routed or options.vote or not any(matching(name, rest.names) for name in experts):
-        return sheet, None
-    return rest, Sheet(routed, sheet.notes)
-
-
-def _new_tasks(routed: Sheet, cases: CaseIndex) -> pa.StringArray:
-    tasks = read_tasks(routed, "task").values
-    if len(new := tasks.filter(find_names(tasks, cases.ids) < 0)):
-        routed.note(f"added {counted(len(new), 'case')} (first: {quoted(new[0].as_py())}).")
-    return new
-
-
-def _with_answers(
-    tally: Tally, routed: Sheet, cases: CaseIndex, coding: Classes, options: Options
-) -> Tally:
-    reading = Options(
-        need_labels=False,
-        classes=coding.names,
-        positive_known=coding.positive_known,
-        known_experts=tally.experts,
-        **{name: getattr(options, name) for name in ("missing", "ratings", "cut", "option")},
-    )
-    tally, replaced = combined(tally, answers_in_sheet(routed, cases.ids, reading))
-    if replaced:
-        routed.note(f"its answers replace {counted(replaced, 'vote')} in the other files.")
-    return tally
+def _classifier(
+    cases: CaseIndex, names: list[str], coding: Classes, options: Options
+) -> tuple[Floats | None, dict[str, str]]:
+    if not names:
+        return None, {}
+    stated = options.classifier_classes
+    unrecorded = not (options.need_labels or stated)
+    if unrecorded and len(names) == 1 and by_name(names, coding.names) != [None]:
+        stated = {names[0]: coding.names[coding.sides != [1, 0]]}  # As format 1 read it.
+    parts = (part for name in names for part in cases.source_of(name).sheet.parts(name) or [name])
+    columns = list(map(cases.column, dict.fromkeys(parts)))
+    return read_classifier(columns, coding, stated, in_order=unrecorded)
 
 
 def _classes_and_labels(

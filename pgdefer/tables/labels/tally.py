@@ -1,5 +1,6 @@
 """From decoded cells to one vote for each case and expert. The order of the rows never matters."""
 
+import re
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -13,6 +14,9 @@ from .ballots import VoteCells
 from .classes import Classes
 from .probabilities import places_of
 from .repeats import one_vote_each
+
+ALONE = "no case has two votes, so the workers cannot be compared with one another"
+UNKNOWN = re.compile(r"\(unknown \d+\)")
 
 
 class Tally(NamedTuple):

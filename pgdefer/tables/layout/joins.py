@@ -35,9 +35,9 @@ class CaseIndex:
     def __len__(self) -> int:
         return len(self.ids)
 
-    @property
-    def sources(self) -> list[CaseRows]:
-        return [self.ballots] if self.truth is None else [self.truth, self.ballots]
+    def source_of(self, name: str) -> CaseRows:
+        """The truth if it has the column, and otherwise the votes' own table."""
+        return self.truth if self.truth and self.truth.sheet.find(name) else self.ballots
 
     def with_more(self, ids: pa.StringArray) -> "CaseIndex":
         """With further cases, which may have no row."""
@@ -53,7 +53,7 @@ class CaseIndex:
 
     def vectors(self, name: str) -> np.ndarray | None:
         """Each case's first vector, or None, if the column holds vectors."""
-        source = next(source for source in self.sources if source.sheet.find(name))
+        source = self.source_of(name)
         if (rows := read_vectors(source.sheet, name)) is None or source.case is None:
             return rows
         filled = np.flatnonzero([cell is not None for cell in rows] & (source.case >= 0))[::-1]
@@ -66,7 +66,7 @@ class CaseIndex:
 
         The rows of one case must agree, though any of them may leave the cell out.
         """
-        source = next(source for source in self.sources if source.sheet.find(name))
+        source = self.source_of(name)
         cells = source.sheet.select([name]).without(missing)
         if source.case is None:
             return cells

@@ -28,13 +28,12 @@ def a_row_per_vote(
 ) -> tuple[Sheet, Layout]:
     """Lists of votes as rows. A list by one worker is a multiple choice, and stays."""
     vote = layout.vote or (experts[0] if len(experts) == 1 else None)
-    is_choice = layout.worker is None and options.option is not None
-    if (
-        vote is None
-        or is_choice
-        or not any(lists_votes(p, layout.worker, vote) for p in sheet.pages)
-    ):
+    if vote is None or not any(lists_votes(page, layout.worker, vote) for page in sheet.pages):
         return sheet, layout
+    if layout.worker is None:
+        has_rows_by_worker = layout.task and len(sheet.select([layout.task]).values) < len(sheet)
+        if has_rows_by_worker or options.option is not None:
+            return sheet, layout
     split = split_votes(sheet, layout.worker, vote)
     if layout.worker is None and len(split) == len(sheet):
         return sheet, layout

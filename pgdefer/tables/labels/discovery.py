@@ -131,11 +131,14 @@ def _name(meaning: Meaning, spellings: Spellings) -> str:
     common = sorted(text for text in found if 2 * found[text] >= max(found.values()))
     # Spam beside ham would sort first, so a class with several usual spellings follows the rest.
     styles = Counter[tuple[bool, bool]]()
-    for own in spellings.values() if common[1:] else ():
-        for text, count in own.items():
-            styles[text.islower(), text.isupper()] += count
-    best = max(common, key=lambda text: (styles[text.islower(), text.isupper()], found[text]))
-    return undressed(best)
+    for other, own in spellings.items() if common[1:] else ():
+        for text, count in own.items() if (other in SIDE) == (meaning in SIDE) else ():
+            styles[_style(text)] += count
+    return undressed(max(common, key=lambda t: (styles[_style(t)], _style(t), found[t])))
+
+
+def _style(text: str) -> tuple[bool, bool]:
+    return text.islower(), text.isupper()
 
 
 def _in_order(names: list[str], positive: str | None, votes: Cells) -> Classes:

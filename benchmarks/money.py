@@ -1,5 +1,6 @@
 """The bill of a queue of people and LLM judges: against a cascade, and against the optimum."""
 
+import warnings
 from itertools import combinations, product
 from typing import Any
 
@@ -40,7 +41,8 @@ def _fitted(n_classes: int, n_test: int, rng: np.random.Generator) -> tuple[Any,
     people = past.table.columns[:_N_PEOPLE]
     past.table[people] = past.table[people].where(rng.random((3000, _N_PEOPLE)).argsort() < 2)
     gold = np.where(np.arange(3000) < 300, past.labels, np.nan)
-    fitted = DeferralClassifier("p_*").fit(past.table, gold)
+    with warnings.catch_warnings(action="ignore"):  # the note that the judges err together
+        fitted = DeferralClassifier("p_*").fit(past.table, gold, gold_chance="random")
     new = simulate.review_queue(n_test, shares=_SHARES[n_classes], rng=rng)
     return fitted._model, fitted._model.read(fitted._cases(new.table)), new.labels
 
@@ -58,7 +60,7 @@ def _against_cascades(model: Any, cases: Any, labels: np.ndarray, costs: np.ndar
         steps = Steps.of(model, keeping(cases, asked), step[expert][asked], costs)
         for decided, bill in map(steps.stopping_at, np.geomspace(0.001, 0.5, 30)):
             theirs.append((np.mean(decided != labels), bill.mean()))
-    for price in np.geomspace(0.003, 0.4, 10) / costs[:_N_PEOPLE].mean():
+    for price in np.geomspace(0.001, 0.4, 12) / costs[:_N_PEOPLE].mean():
         heard = replay(model, cases, Limits(price=price, rounds=ROUNDS), costs=costs)
         ours.append((np.mean(model.decide(heard)[0] != labels), bills(model, heard, costs).mean()))
     everyone, judges = (np.mean(d != labels) for d in (model.decide(cases)[0], steps.decisions[0]))

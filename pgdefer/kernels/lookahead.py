@@ -156,12 +156,13 @@ def first_rounds(
 ) -> np.ndarray:
     """For the pairs to ask now, an equal share of their case's expected gain; 0 for the others.
 
-    The gain is net of all the rounds' charges. Experts are dropped from the order, one at a time,
-    while that gains: a weak one is not worth a round that a stronger one could use.
+    The gain is net of all the rounds' charges. A weak expert may not be worth their place before a
+    stronger one, so the order is thinned by backward elimination, and the best one seen is kept.
     """
     gains, nodes = np.zeros(value.size), 2 << DEPTH
     tree, other, work = np.empty((2, nodes)), np.empty((2, nodes)), np.empty((2, nodes))
-    order, fees, fewer = np.empty(DEPTH, np.intp), np.empty(DEPTH), np.empty(DEPTH)
+    order, best = np.empty(DEPTH, np.intp), np.empty(DEPTH, np.intp)
+    fees, fewer = np.empty(DEPTH), np.empty(DEPTH)
     for case in range(room.size):
         first, end, loss = starts[case], starts[case + 1], losses[case]
         depth = _shortlist(value[first:end], charge[first:end], order)
@@ -172,28 +173,27 @@ def first_rounds(
             fees[place] = charge[order[place]]
         _grow(tree, order[:depth], priors[case], dissent, family, within, overlap)
         least, size = _induct(tree, loss, fees[: min(depth, room[case])], rounds, work)
+        for place in range(size):
+            best[place] = order[place]
         while depth > 1:
-            dropped = -1
-            for place in range(min(depth - 1, room[case])):
-                _without(tree, depth, place, other)
-                for kept in range(depth - 1):
+            depth, lowest, dropped = depth - 1, np.inf, 0
+            for place in range(depth + 1):
+                _without(tree, depth + 1, place, other)
+                for kept in range(depth):
                     fewer[kept] = fees[kept + (kept >= place)]
-                cost, asked = _induct(
-                    other, loss, fewer[: min(depth - 1, room[case])], rounds, work
-                )
-                # Those past a case's room come into reach only as others are dropped.
-                if cost < least * (1 - _ROUNDING) or (
-                    dropped < 0 and depth > room[case] and not size
-                ):
-                    least, size, dropped = cost, asked, place
-            if dropped < 0:
-                break
-            _without(tree, depth, dropped, other)
-            tree, other, depth = other, tree, depth - 1
+                cost, asked = _induct(other, loss, fewer[: min(depth, room[case])], rounds, work)
+                if cost < lowest * (1 - _ROUNDING):
+                    lowest, dropped = cost, place
+                if cost < least * (1 - _ROUNDING):
+                    least, size = cost, asked
+                    for kept in range(asked):
+                        best[kept] = order[kept + (kept >= place)]
+            _without(tree, depth + 1, dropped, other)
+            tree, other = other, tree
             for place in range(dropped, depth):
                 order[place], fees[place] = order[place + 1], fees[place + 1]
         for place in range(size):
-            gains[order[place]] = (priors[case, 1] * loss[1] - least) / size
+            gains[best[place]] = (priors[case, 1] * loss[1] - least) / size
     return gains
 
 

@@ -90,7 +90,7 @@ class Beliefs:
 
     @cached_property
     def _usual_records(self) -> Floats:
-        return self.records.mean(axis=0)
+        return self.records.mean(axis=0) if len(self.records) > 1 else self.records[0]
 
     def _rows(self, table: Floats, rows: Any) -> Floats:
         return table[rows] if len(table) > 1 else table

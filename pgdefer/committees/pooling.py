@@ -72,6 +72,16 @@ def _effective_size(problem: Problem) -> float:
     return float(1 / np.sum(problem.sample_weight**2))
 
 
+def shrunk_accuracy(right: Floats, seen: Floats, toward: Any = None) -> Floats:
+    """Each record's share of right votes, pulled ``toward`` a prior: by default the crowd's."""
+    toward = _crowd_accuracy(right, seen) if toward is None else toward
+    return (right + PRIOR_VOTES * toward) / (seen + PRIOR_VOTES)
+
+
+def _crowd_accuracy(right: Floats, seen: Floats) -> float:
+    return float((right.sum() + 1) / (seen.sum() + 2))
+
+
 def skills(problem: Problem) -> tuple[Floats, float]:
     """The weight that each expert would earn alone, (k, experts), and that of a typical one.
 
@@ -79,13 +89,10 @@ def skills(problem: Problem) -> tuple[Floats, float]:
     Accuracy in a region is shrunk toward the expert's own, and that toward the crowd's.
     """
     right, seen = _records(problem)
-    crowd = (right.sum() + 1) / (seen.sum() + 2)
-    overall = (right.sum(axis=0) + PRIOR_VOTES * crowd) / (seen.sum(axis=0) + PRIOR_VOTES)
-    local = (
-        (right + PRIOR_VOTES * overall) / (seen + PRIOR_VOTES) if len(seen) > 1 else overall[None]
-    )
+    overall = shrunk_accuracy(right.sum(axis=0), seen.sum(axis=0))
+    local = shrunk_accuracy(right, seen, overall) if len(seen) > 1 else overall[None]
 
     def weight(accuracy: Any) -> Any:
         return np.log(accuracy * (problem.n_classes - 1) / (1 - accuracy)) / problem.scale
 
-    return weight(local), float(weight(crowd))
+    return weight(local), float(weight(_crowd_accuracy(right, seen)))

@@ -3,6 +3,7 @@
 import numpy as np
 
 from ..committees import Committee
+from ..committees.pooling import shrunk_accuracy
 from ..core.checks import Floats, Indices
 from ..core.votes import Votes
 from ..model.cases import Cases
@@ -36,8 +37,7 @@ def right_and_seen(cases: Cases) -> tuple[Floats, Floats]:
 
 def accuracies(training: Cases) -> Floats:
     """Each expert's accuracy on the gold, shrunk toward the crowd's by ten votes."""
-    right, seen = right_and_seen(training)
-    return (right + 10 * (right.sum() + 1) / (seen.sum() + 2)) / (seen + 10)
+    return shrunk_accuracy(*right_and_seen(training))
 
 
 def best_expert(training: Cases, votes: Votes) -> Indices:

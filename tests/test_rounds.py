@@ -88,7 +88,7 @@ def courses(records, fees, stakes):
     return least, planned
 
 
-@pytest.mark.parametrize(("n_classes", "slack"), [(2, 1.02), (3, 1.1)])
+@pytest.mark.parametrize(("n_classes", "slack"), [(2, 1.02), (3, 1.04)])
 @pytest.mark.parametrize("rounds", [1, 3])
 def test_the_course_is_near_the_best_adaptive_policy(n_classes, slack, rounds):
     rng, totals = np.random.default_rng(rounds), []
@@ -112,6 +112,15 @@ def test_a_dear_question_waits_for_the_cheap_answer_that_may_spare_it(limits):
 
     assert sorted(asked(2)) == [1, 2]
     assert sorted(asked(1)) == [0, 1, 2] or limits == {"price": 0.05}
+
+
+def test_with_many_likely_classes_a_lone_question_goes_to_the_best_expert():
+    p, records = panel(np.random.default_rng(1), 300, 6, 5)
+    plan = plan_questions(p, records, 300, price=0.25, rounds=3)
+    alone = np.flatnonzero(plan.committee.sizes[plan.committee.case] == 1)
+    best = question_values(p, records).max(axis=1)[plan.committee.case[alone]]
+    assert alone.size > 50
+    assert plan.values[alone].sum() > 0.99 * best.sum()
 
 
 def test_a_strong_expert_is_seen_behind_any_number_of_cheap_ones():

@@ -1,7 +1,8 @@
 """One case's questions over the rounds to go, by backward induction on the tree of its answers.
 
 A case is reduced to two sides: its present decision is right (0), or it is not (1). An answer
-agrees with the decision or dissents. With two classes nothing is lost.
+agrees with the decision or dissents. With two classes nothing is lost. With more, a switch to side
+1 may pick the wrong rival, and each dissent lowers that chance by a factor of its own.
 
 Experts are asked in a fixed order, any number in a round, and the asking may stop after any round.
 A tree is a heap: node 1 has no answers, and node i has the children 2 i (agrees) and 2 i + 1.
@@ -14,19 +15,33 @@ from .compiler import VECTORISED, compiled
 DEPTH = 7  # the most experts in a tree
 _STRONGEST = 2  # of them are there for their value, and the rest for their value per charge
 _ROUNDING = 1e-12
+_WRONG_RIVAL = 2  # the column of `dissents` that follows those of the sides
 
 
 @compiled(VECTORISED)
-def dissents(chances: np.ndarray, case: np.ndarray, sides: np.ndarray) -> np.ndarray:
-    """(pairs, 2): the chance of dissent on each side, given (cases, 2, classes) their classes.
+def dissents(
+    chances: np.ndarray, case: np.ndarray, sides: np.ndarray, odds: np.ndarray
+) -> np.ndarray:
+    """(pairs, 3): the chance of dissent on each side, and its factor on picking a wrong rival.
 
-    An answer dissents if it has half as much log-odds against the decision as the strongest has.
-    One that names some unlikely class, and so says little, then counts as agreeing.
+    ``sides`` is (cases, 2, classes), each class's share of a side. ``odds`` has the ratio of the
+    sides' expected losses.
+
+    An answer dissents if it overturns the decision, or has half as much log-odds against it as the
+    strongest has. One that says little either way then counts as agreeing.
     """
     n_classes = chances.shape[1]
-    found, said = np.zeros((case.size, 2)), np.empty((2, n_classes))
+    found, said = np.zeros((case.size, 3)), np.empty((2, n_classes))
+    named = np.empty(n_classes)
     for pair in range(case.size):
         said.fill(1e-100)
+        named.fill(0.0)
+        likeliest = missed = 0.0
+        for c in range(n_classes):
+            share = sides[case[pair], 1, c]
+            likeliest = max(likeliest, share)
+            for v in range(n_classes):
+                named[v] = max(named[v], share * chances[pair, c, v])
         for side in range(2):
             for c in range(n_classes):
                 share = sides[case[pair], side, c]
@@ -37,9 +52,12 @@ def dissents(chances: np.ndarray, case: np.ndarray, sides: np.ndarray) -> np.nda
         for v in range(n_classes):
             strongest = max(strongest, said[1, v] / said[0, v])
         for v in range(n_classes):
-            if said[1, v] > np.sqrt(strongest) * said[0, v]:
+            overturns = named[v] > odds[case[pair]] * said[0, v]
+            if overturns or said[1, v] > np.sqrt(strongest) * said[0, v]:
                 found[pair, 0] += said[0, v]
                 found[pair, 1] += said[1, v]
+                missed += said[1, v] - named[v]
+        found[pair, _WRONG_RIVAL] = min(missed / (found[pair, 1] * (1 - likeliest) + _ROUNDING), 1)
     return found
 
 
@@ -94,13 +112,33 @@ def _without(tree: np.ndarray, depth: int, place: int, out: np.ndarray) -> None:
 
 
 @compiled(VECTORISED)
+def _stop(
+    tree: np.ndarray, pairs: np.ndarray, loss: np.ndarray, dissent: np.ndarray, work: np.ndarray
+) -> None:
+    """Put the loss from deciding at each node in row 0. ``loss`` is as in `values.Sides`."""
+    work[1, 1] = loss[2]
+    for level in range(pairs.size):
+        factor = dissent[pairs[level], _WRONG_RIVAL]
+        for node in range(1 << level, 2 << level):
+            work[1, 2 * node], work[1, 2 * node + 1] = work[1, node], work[1, node] * factor
+    for node in range(1, 2 << pairs.size):
+        switching = tree[0, node] * loss[0] + tree[1, node] * work[1, node]
+        work[0, node] = min(switching, tree[1, node] * loss[1])
+
+
+@compiled(VECTORISED)
 def _induct(
-    tree: np.ndarray, loss: np.ndarray, charge: np.ndarray, rounds: int, work: np.ndarray
+    tree: np.ndarray,
+    pairs: np.ndarray,
+    loss: np.ndarray,
+    dissent: np.ndarray,
+    charge: np.ndarray,
+    rounds: int,
+    work: np.ndarray,
 ) -> tuple[float, int]:
     """The least expected sum of charges and loss, and how many it asks in the first round."""
-    depth, size = charge.size, 0
-    for node in range(1, 2 << depth):
-        work[0, node] = min(tree[0, node] * loss[0], tree[1, node] * loss[1])
+    depth, size = pairs.size, 0
+    _stop(tree, pairs, loss, dissent, work)
     for _ in range(min(rounds, depth)):
         # Row 0 is the cost to go, and row 1 that of asking everyone down to the level ``end``.
         # Levels are improved from the root down, so each is read before this round changes it.
@@ -109,8 +147,9 @@ def _induct(
                 work[1, node] = work[0, node]
             before = work[0, 1]
             for level in range(end - 1, -1, -1):
+                fee = charge[pairs[level]]
                 for node in range(1 << level, 2 << level):
-                    asking = (tree[0, node] + tree[1, node]) * charge[level]
+                    asking = (tree[0, node] + tree[1, node]) * fee
                     work[1, node] = work[1, 2 * node] + work[1, 2 * node + 1] + asking
                     work[0, node] = min(work[0, node], work[1, node])
             if work[0, 1] < before * (1 - _ROUNDING):
@@ -119,17 +158,17 @@ def _induct(
 
 
 @compiled()
-def _shortlist(value: np.ndarray, charge: np.ndarray, out: np.ndarray) -> int:
-    """List the positions of the experts for a tree, by falling value per charge, and count them."""
+def _shortlist(first: int, end: int, value: np.ndarray, charge: np.ndarray, out: np.ndarray) -> int:
+    """List the pairs for a tree, by falling value per charge, and count them."""
     count = 0
-    for turn in range(min(DEPTH, value.size)):
+    for turn in range(min(DEPTH, end - first)):
         best, merit = -1, 0.0
-        for place in range(value.size):
-            own = value[place] if turn >= DEPTH - _STRONGEST else value[place] / charge[place]
+        for pair in range(first, end):
+            own = value[pair] if turn >= DEPTH - _STRONGEST else value[pair] / charge[pair]
             for earlier in range(count):
-                own *= out[earlier] != place
+                own *= out[earlier] != pair
             if own > merit:
-                best, merit = place, own
+                best, merit = pair, own
         if best < 0:
             break
         place = count
@@ -161,37 +200,37 @@ def first_rounds(
     """
     gains, nodes = np.zeros(value.size), 2 << DEPTH
     tree, other, work = np.empty((2, nodes)), np.empty((2, nodes)), np.empty((2, nodes))
-    order, best = np.empty(DEPTH, np.intp), np.empty(DEPTH, np.intp)
-    fees, fewer = np.empty(DEPTH), np.empty(DEPTH)
+    order, fewer, best = (
+        np.empty(DEPTH, np.intp),
+        np.empty(DEPTH, np.intp),
+        np.empty(DEPTH, np.intp),
+    )
     for case in range(room.size):
-        first, end, loss = starts[case], starts[case + 1], losses[case]
-        depth = _shortlist(value[first:end], charge[first:end], order)
+        depth = _shortlist(starts[case], starts[case + 1], value, charge, order)
         if not depth:
             continue
-        for place in range(depth):
-            order[place] += first
-            fees[place] = charge[order[place]]
         _grow(tree, order[:depth], priors[case], dissent, family, within, overlap)
-        least, size = _induct(tree, loss, fees[: min(depth, room[case])], rounds, work)
+        loss, reach = losses[case], min(depth, room[case])
+        least, size = _induct(tree, order[:reach], loss, dissent, charge, rounds, work)
         for place in range(size):
             best[place] = order[place]
         while depth > 1:
-            depth, lowest, dropped = depth - 1, np.inf, 0
+            depth, reach, lowest, dropped = depth - 1, min(depth - 1, reach), np.inf, 0
             for place in range(depth + 1):
                 _without(tree, depth + 1, place, other)
                 for kept in range(depth):
-                    fewer[kept] = fees[kept + (kept >= place)]
-                cost, asked = _induct(other, loss, fewer[: min(depth, room[case])], rounds, work)
+                    fewer[kept] = order[kept + (kept >= place)]
+                cost, asked = _induct(other, fewer[:reach], loss, dissent, charge, rounds, work)
                 if cost < lowest * (1 - _ROUNDING):
                     lowest, dropped = cost, place
                 if cost < least * (1 - _ROUNDING):
                     least, size = cost, asked
                     for kept in range(asked):
-                        best[kept] = order[kept + (kept >= place)]
+                        best[kept] = fewer[kept]
             _without(tree, depth + 1, dropped, other)
             tree, other = other, tree
             for place in range(dropped, depth):
-                order[place], fees[place] = order[place + 1], fees[place + 1]
+                order[place] = order[place + 1]
         for place in range(size):
             gains[best[place]] = (priors[case, 1] * loss[1] - least) / size
     return gains
@@ -208,14 +247,15 @@ def falls_in_turn(
     overlap: float,
 ) -> np.ndarray:
     """The expected fall in loss from each of a case's first `DEPTH` pairs, after those before."""
-    falls, tree = np.zeros(len(dissent)), np.empty((2, 2 << DEPTH))
+    falls, tree, work = np.zeros(len(dissent)), np.empty((2, 2 << DEPTH)), np.empty((2, 2 << DEPTH))
     for case in range(starts.size - 1):
         pairs = np.arange(starts[case], min(starts[case + 1], starts[case] + DEPTH))
         _grow(tree, pairs, priors[case], dissent, family, within, overlap)
-        before = priors[case, 1] * losses[case, 1]
+        _stop(tree, pairs, losses[case], dissent, work)
+        before = work[0, 1]
         for level in range(1, pairs.size + 1):
             after = 0.0
             for node in range(1 << level, 2 << level):
-                after += min(tree[0, node] * losses[case, 0], tree[1, node] * losses[case, 1])
+                after += work[0, node]
             falls[pairs[level - 1]], before = max(before - after, 0.0), after
     return falls

@@ -39,7 +39,7 @@ def offers_ahead(candidates: Candidates, block: Block, rounds: int, scarcity: Fl
     beliefs, valued = candidates.beliefs, candidates.valued(block, with_dissent=True)
     pairs, value = valued.pairs, candidates.after_kin(block, valued)
     toll, divisor = candidates.toll[pairs.expert], candidates.divisor[pairs.expert]
-    charge, (_, priors, losses) = (toll + scarcity[pairs.expert]) * divisor, beliefs.sides
+    charge, (*_, priors, losses) = (toll + scarcity[pairs.expert]) * divisor, beliefs.sides
     cases = pairs.starts, priors[block.rows], losses[block.rows]
     linked = beliefs.dependence.of_pairs(pairs.expert)
     gain = first_rounds(*cases, valued.dissent, *linked, value, charge, block.room, rounds)
@@ -68,7 +68,7 @@ def stated_values(beliefs: Beliefs, asked: Committee) -> tuple[Committee, Floats
     alone, dissent = beliefs.values(asked.case, asked.expert, np.zeros(asked.case.size), True)
     order = asked.best_first(alone)
     asked = Committee.unchecked(asked.case, asked.expert[order], asked.shape)
-    _, priors, losses = beliefs.sides
+    *_, priors, losses = beliefs.sides
     linked = beliefs.dependence.of_pairs(asked.expert)
     falls = falls_in_turn(asked.starts, priors, losses, dissent[order], *linked)
     is_first = np.arange(order.size) == asked.starts[asked.case]

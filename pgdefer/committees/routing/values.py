@@ -24,8 +24,9 @@ class Sides(NamedTuple):
     """Each case as two sides: its best decision is right, or it is not."""
 
     classes: Floats  # (cases, 2, classes): each class's share of a side
+    odds: Floats  # (cases,): the expected loss on side 0 over that on side 1
     priors: Floats  # (cases, 2)
-    losses: Floats  # (cases, 2): the cost of taking the other side
+    losses: Floats  # (cases, 3): of a switch on side 0, and of staying and of a switch on side 1
 
 
 @dataclass(frozen=True, eq=False)
@@ -117,15 +118,17 @@ class Beliefs:
         costs = chances * np.stack([self.stakes[own], regret], axis=1)
         priors, totals = chances.sum(axis=2) + 1e-100, costs.sum(axis=2) + 1e-200
         classes = costs / totals[:, :, None]
-        # The rival classes are taken as one. Together they may outweigh the best, but none does.
-        totals[:, 0] = totals.max(axis=1)
-        return Sides(classes, priors, totals / priors)
+        # After a switch to the likeliest rival, the others' share of the loss remains.
+        remains = totals[:, 1] * (1 - classes[:, 1].max(axis=1))
+        totals[:, 0] = np.maximum(totals[:, 0], totals[:, 1] - remains)  # which cannot pay yet
+        losses = np.column_stack([totals / priors, remains / priors[:, 1]])
+        return Sides(classes, totals[:, 0] / totals[:, 1], priors, losses)
 
     def values(
         self, case: Indices, expert: Indices, ahead: Floats, with_dissent: bool = False
     ) -> tuple[Floats, Floats]:
         """Each pair's expected fall in `at_stake`, and if wanted its `lookahead.dissents`."""
-        falls, dissent = np.empty(case.size), np.empty((case.size * with_dissent, 2))
+        falls, dissent = np.empty(case.size), np.empty((case.size * with_dissent, 3))
         visits = self.regions.starts, self.regions.regions, self.regions.shares
         costs, step = (self.regrets, self.stakes, self.plain), _CELLS // self.records[0, 0].size + 1
         for span in (slice(first, first + step) for first in range(0, case.size, step)):
@@ -134,7 +137,7 @@ class Beliefs:
             self.dependence.condition(chances, *pairs, self._usual_records)
             falls[span] = expected_falls(chances, pairs[0], self.probabilities, *costs, ahead[span])
             if with_dissent:
-                dissent[span] = dissents(chances, pairs[0], self.sides.classes)
+                dissent[span] = dissents(chances, pairs[0], self.sides.classes, self.sides.odds)
         return falls, dissent
 
 

@@ -30,7 +30,7 @@ def consult(model, new, rounds, spend=None, **limits):
         terms = {"costs": new.costs, "rounds": to_go, "spend": spend} | limits
         asked.append(model.route(new.table, answers=answers, **terms))
         answers = answers.combine_first(answered(votes, asked[-1]))
-        spend = spend and max(spend - asked[-1].attrs["bill"], 0)
+        spend = spend and spend - asked[-1].attrs["bill"]
     return new.table.assign(**answers), asked
 
 

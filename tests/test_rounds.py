@@ -182,7 +182,7 @@ def test_a_spend_buys_value_and_not_value_per_cost(monkeypatch):
         return plan.committee.load.tolist()
 
     expected = [[0, 0], [3, 0], [100, 0], [50, 50], [0, 100]]
-    assert [load(spend) for spend in (0, 0.3, 10, 55, 1000)] == expected
+    assert [load(spend) for spend in (0.3 - 3 * 0.1, 0.3, 10, 55, 1000)] == expected
     assert load(5.5, trials=[0, 20]) == [5, 5]
     monkeypatch.setattr(shortlists, "MOST_PAIRS", 0)
     monkeypatch.setattr(shortlists, "WIDTH", 4)

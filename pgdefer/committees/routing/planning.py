@@ -20,7 +20,7 @@ from .values import Beliefs
 # The value that is next to nothing, as a share of the cheapest mistake, and the share of that which
 # is only rounding.
 NEXT_TO_NOTHING, _NOTHING = 1e-3, 1e-7
-_HUGE = checks.MAX_MAGNITUDE
+_HUGE, _CRUMB = checks.MAX_MAGNITUDE, 1e-6
 # A free expert ranks as this share of the cheapest paid one.
 _FREE = 1e-6
 
@@ -122,6 +122,8 @@ def plan_questions(
     costs = checks.as_per_expert(1.0 if costs is None else costs, "costs", n_experts, _HUGE)
     purse = None
     if spend is not None:
+        # What is left once the bills are subtracted may be a rounding error below 0.
+        spend = 0.0 if isinstance(spend, float) and -_CRUMB < spend < 0 else spend
         spend = checks.as_number(spend, "spend")
         limits[:-1][costs > spend] = 0
         # A round's share is never too small for a question that the whole would pay for.
@@ -158,7 +160,7 @@ def _plan(
 ) -> Plan:
     """The best plan for one round, which also prices the limits for a plan that looks ahead."""
     candidates, beliefs = replace(candidates, on_duty=limits[:-1] > 0), candidates.beliefs
-    # A limit that could not be reached by asking about every case is no limit.
+    # A capacity for every case is no limit.
     scarce = candidates.on_duty & (limits[:-1] < beliefs.shape[0])
     if candidates.budget > 1 and (scarce & candidates.has_kin).any():
         candidates = replace(candidates, deputies=deputies(candidates, limits[:-1]))
@@ -184,9 +186,8 @@ def _plan(
     choice = best(lambda block: offers_ahead(candidates, block, rounds, scarcity))
     if scarcity.any() and not choice.case.size:  # An empty plan would say that all is done.
         return one_round(now)
-    committee, values = stated_values(
-        beliefs, Committee.unchecked(choice.case, choice.expert, beliefs.shape)
-    )
+    asked = Committee.unchecked(choice.case, choice.expert, beliefs.shape)
+    committee, values = stated_values(beliefs, asked)
     return Plan(committee, values, choice.gap, float(committee.load @ costs))
 
 

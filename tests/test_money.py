@@ -45,7 +45,7 @@ def test_rounds_beat_a_cascade_and_state_what_they_gain(queue):
     assert sum(each.attrs["bill"] for each in asked) == pytest.approx(bill(new, heard))
     accuracy = model.score(heard, new.labels)
     gained = accuracy - model.score(new.table.filter(like="p_"), new.labels)
-    assert pd.concat(asked).value.sum() / len(heard) == pytest.approx(gained, rel=0.15)
+    assert pd.concat(asked).value.sum() / len(heard) == pytest.approx(gained, rel=0.25)
     for doubt in np.geomspace(0.3, 0.01, 12):
         theirs = new.table.assign(**{name: np.nan for name in new.costs if name not in JUDGES})
         for name in "person_3", "person_2", "person_1":

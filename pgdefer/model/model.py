@@ -244,6 +244,13 @@ class Model:
         rows["decision"], rows["against"] = (classes[a[rows.case]] for a in (decisions, against))
         return rows[["case", "source", "expert", "vote", "decision", "against", "log_odds"]]
 
+    @cached_property
+    def can_be_asked(self) -> Flags:
+        """Not those whose vote has no weight, nor flaggers, who see every case unasked."""
+        can = self.scorer.lone_weights().any(axis=(0, 1)) & (self.silent_answers == NOT_A_FLAGGER)
+        can[self.places(self.anonymous)] = False
+        return can
+
     def places(self, experts: list[Any]) -> Indices:
         """Where each name is among the model's experts, or `NEWCOMER`."""
         return np.array([self._place_of.get(name, NEWCOMER) for name in experts], np.intp)

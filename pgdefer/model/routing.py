@@ -6,10 +6,9 @@ from typing import Any
 import numpy as np
 
 from ..committees import Committee, Plan, plan_questions
+from ..committees.routing.dependence import Heard
 from ..core import checks
-from ..core.checks import Flags, Indices
-from ..core.votes import Votes
-from .annotators.missingness import NOT_A_FLAGGER
+from ..core.checks import Indices
 from .cases import Cases
 from .model import Model
 
@@ -61,20 +60,20 @@ def route(
     places = model.places(list(seats))
     seat, shape = np.array([seats[name] for name in cases.experts], np.intp), (n, len(seats))
     case, expert, vote = cases.votes.triples()
-    answers = Votes.from_triples(
-        case, seat[expert], vote, shape, n_classes=cases.n_classes, layout="sparse"
-    )
+    answers = Heard(Committee.unchecked(case, seat[expert], shape), vote)
     asked = None
     if unanswered is not None:
         cells = np.unique(unanswered[0] * len(seats) + seat[unanswered[1]])
         asked = Committee(*np.divmod(cells, len(seats) or 1), shape)
 
     def for_everyone(values: Any, name: str, default: float, high: float) -> Any:
-        values = checks.as_per_expert(default if values is None else values, name, n_staff, high)
-        return np.append(values, np.full(len(seats) - n_staff, default))
+        each = np.full(len(seats), float(default))
+        if values is not None:
+            each[:n_staff] = checks.as_per_expert(values, name, n_staff, high)
+        return each
 
     capacity = for_everyone(staff.capacity, "capacity", np.inf, np.inf)
-    capacity[(np.arange(len(seats)) >= n_staff) | ~_can_be_asked(model)[places]] = 0
+    capacity[(np.arange(len(seats)) >= n_staff) | ~model.can_be_asked[places]] = 0
     available = staff.available
     if not np.isscalar(available):
         pairs = Committee.of(available, n_staff)
@@ -82,7 +81,7 @@ def route(
     owed = None
     if checks.as_count(limits.trials, "trials"):
         on_record = model.n_votes[places]
-        on_record += np.bincount(seat[expert], minlength=len(seats))
+        on_record += answers.pairs.load
         on_record += 0 if asked is None else asked.load
         owed = np.ceil(limits.trials - on_record - 1e-6).clip(0)
     probabilities, families = model.class_probabilities(cases), model.dependence.blocks[places]
@@ -110,11 +109,3 @@ def route(
         (case, place, _), new = model.answered(cases), plan.committee
         model.rule.check_routing(np.append(case, new.case), np.append(place, places[new.expert]), n)
     return plan
-
-
-def _can_be_asked(model: Model) -> Flags:
-    """Not those whose vote has no weight, nor flaggers, who see every case unasked."""
-    scorer = model.scorer
-    can = scorer.lone_weights().any(axis=(0, 1)) & (model.silent_answers == NOT_A_FLAGGER)
-    can[model.places(model.anonymous)] = False
-    return can

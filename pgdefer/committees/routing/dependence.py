@@ -12,7 +12,7 @@ Dirichlet-multinomial distribution with that correlation.
 """
 
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -21,6 +21,24 @@ from ...core.checks import Floats, Indices
 from ...core.votes import as_votes
 from ...kernels.questions import condition
 from ..pairs import Committee
+
+
+class Heard(NamedTuple):
+    """The answers so far, once checked."""
+
+    pairs: Committee
+    votes: Floats
+
+    @classmethod
+    def of(cls, answers: Any, n: int, n_experts: int, n_classes: int) -> "Heard":
+        case = expert = np.empty(0, np.intp)
+        vote = np.empty(0)
+        if answers is not None:
+            votes = as_votes(answers, n_classes)
+            if votes.shape != (n, n_experts):
+                raise ValueError(f"answers needs shape {(n, n_experts)}, not {votes.shape}")
+            case, expert, vote = votes.triples()
+        return cls(Committee.unchecked(case, expert.astype(np.intp), (n, n_experts)), vote)
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,20 +56,14 @@ class Dependence:
         cls, shape: tuple[int, int, int], answers: Any, overlap: Any, families: Any, within: Any
     ) -> "Dependence":
         """Check the arguments of `plan_questions`, for (cases, experts, classes)."""
-        n, n_experts, n_classes = shape
+        n_experts = shape[1]
         overlap, family = checks.as_number(overlap, "overlap", 0, 1), np.arange(n_experts)
         within = np.maximum(checks.as_per_expert(within, "within", n_experts, 1), overlap)
         if families is not None:
             numbers = checks.as_vector(families, "families", n_experts, per="expert")
             family = np.searchsorted(np.sort(numbers), numbers)
-        case = expert = vote = np.empty(0, np.intp)
-        if answers is not None:
-            votes = as_votes(answers, n_classes)
-            if votes.shape != (n, n_experts):
-                raise ValueError(f"answers needs shape {(n, n_experts)}, not {votes.shape}")
-            case, expert, vote = votes.triples()
-        heard = Committee.unchecked(case, expert.astype(np.intp), (n, n_experts))
-        return cls(family, within, overlap, heard, np.rint(vote).astype(np.intp))
+        heard, votes = answers if isinstance(answers, Heard) else Heard.of(answers, *shape)
+        return cls(family, within, overlap, heard, np.rint(votes).astype(np.intp))
 
     def condition(self, chances: Floats, case: Indices, expert: Indices, records: Floats) -> None:
         """Turn these pairs' (pairs, classes, answers) records into chances given the answers."""

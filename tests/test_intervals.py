@@ -7,9 +7,10 @@ import numpy as np
 import pytest
 from scipy import stats
 
+from pgdefer import Votes
 from pgdefer.core.intervals import Cells, gap
 from pgdefer.evaluation import reviewers
-from pgdefer.evaluation.agreement import krippendorff_alpha, others_verdict, tallies
+from pgdefer.evaluation.agreement import krippendorff_alpha, others_verdict
 from pgdefer.evaluation.calibration import calibration
 
 
@@ -79,7 +80,7 @@ def test_alpha_and_the_others_verdict_match_their_definitions(n_classes):
     case = np.sort(rng.integers(0, 60, 180))
     vote = np.where(rng.random(180) < 0.6, case % n_classes, rng.integers(0, n_classes, 180))
     ballots = case, np.arange(180), vote
-    counts = tallies(ballots, 60, n_classes)
+    counts = Votes.from_triples(*ballots, (60, ballots[1].max() + 1), n_classes=n_classes).sums()
     rows = [vote[case == i].tolist() for i in range(60)]
     assert krippendorff_alpha(counts).value == pytest.approx(pairwise_alpha(rows))
     rest = counts[case] - np.eye(n_classes)[vote]

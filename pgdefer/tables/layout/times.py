@@ -9,7 +9,7 @@ from .joins import CaseIndex
 
 def read_times(cases: CaseIndex, name: str) -> np.ndarray:
     """Numbers, or dates in UTC. A case with several rows has the earliest of their times."""
-    source = next(source for source in cases.sources if source.sheet.find(name))
+    source = cases.source_of(name)
     cells = source.sheet.select([name])
     values = pd.Series(cells.numbers)
     if values[~cells.missing].isna().any():

@@ -65,6 +65,7 @@ def run(arguments: Namespace) -> None:
                 **named_classes(model),
                 "cases": len(fit.prepared.cases),
                 "gold": n_gold,
+                "gold_kind": fit.prepared.selection.kind,
                 "gap": model.gap,
                 "max_gap": bounded,
                 "experts": json.loads(experts.to_json(orient="records")),
@@ -72,7 +73,7 @@ def run(arguments: Namespace) -> None:
             }
         )
         return
-    _show(experts, n_gold > 0)
+    _show(experts, fit.prepared.selection.is_fair)
     chance = 1 - 1 / len(model.classes)
     if len(contrary := experts[(experts.estimated_error > chance) & (experts.weight > 0.1)]):
         say(
@@ -92,7 +93,8 @@ def run(arguments: Namespace) -> None:
     fitted = f"Saved {arguments.output}, fitted on {len(fit.prepared.cases):,} cases"
     if model.gap is None:
         say(
-            f"{fitted} with no gold: the weights follow the votes' agreement, and are not certified"
+            f"{fitted} with no {'sampled ' * bool(n_gold)}gold: the weights follow the votes' "
+            "agreement, and are not certified"
         )
     else:
         say(f"{fitted} ({n_gold:,} with gold) to a gap of {model.gap:.1e}")
@@ -113,7 +115,14 @@ def for_saving(model: Any, table: Any, arguments: Namespace) -> Any:
 def _show(experts: Any, has_gold: bool) -> None:
     header, rows = ["expert", "weight", "votes", "estimated error"], []
     for e in experts.head(_EXPERTS_SHOWN).itertuples():
-        rows.append([e.expert, f"{e.weight:.3f}", f"{e.votes:,}", f"{e.estimated_error:.3f}"])
+        rows.append(
+            [
+                e.expert,
+                f"{e.weight:.3f}",
+                f"{e.votes:,}",
+                f"{e.estimated_error:.3f}".replace("nan", "-"),
+            ]
+        )
         if has_gold:
             interval = f"{e.error_low:.3f} to {e.error_high:.3f}" if e.gold_votes else "-"
             rows[-1] += [f"{e.errors:,.0f} of {e.gold_votes:,}", interval]

@@ -9,18 +9,20 @@ from joblib import Parallel, delayed
 
 from ..core import checks
 from ..core.blas import one_blas_thread
-from ..core.checks import Floats, Indices
+from ..core.checks import Flags, Floats, Indices
 from ..core.groups import encode
 from ..fairness.equal_rates import as_bounds
 from ..fairness.equal_rates.rule import MAX_RATES
 from ..kernels.threads import thread_count
+from ..model.annotators.missingness import with_flaggers
+from ..model.annotators.selection import Selection
 from ..model.cases import Cases
 from ..model.decision import as_error_costs
 from ..model.settings import Settings
 from ..operations.replay import Deployment
 from .calibration import calibration
 from .cross_validation import splits
-from .findings import EVERY_VOTE, OURS, Result, conclusion
+from .findings import EVERY_VOTE, OURS, Findings, conclusion
 from .held_out import Contest, Outcomes
 from .panel import describe_votes
 from .scorecard import Scorecard
@@ -76,7 +78,7 @@ def evaluate(
     deployment: Deployment | None = None,
     has_positive: bool = False,
     trade_off: bool = False,
-) -> Result:
+) -> Findings:
     """docs/report.md lists the keys. ``trade_off`` adds a range of bounds, if there can be one."""
     deployment, names = deployment or Deployment(), list(map(str, classes))
     rounds = 1 if deployment.limits.rounds is None else deployment.limits.rounds
@@ -87,21 +89,28 @@ def evaluate(
         int((cases.has_gold & (cases.counts > 0)).sum()),
     )
     error_costs = as_error_costs(settings.error_costs, classes.tolist())
+    # The gold is judged once, on the whole table, so that every fold reads it alike.
+    selection = Selection.of(with_flaggers(cases)[0])
+    cases, sampled = replace(cases, gold_chance=selection.chance), selection.weights(cases.has_gold)
     contest = Contest(
         classes=classes,
         settings=settings,
-        variants=bool(n_gold and settings.max_gap is None)
+        variants=bool(sampled.any() and settings.max_gap is None)
         and 1 < len(group_names) <= MOST_GROUPS_FOR_VARIANTS,
-        trade_off=trade_off and _can_be_bounded(cases, groups, n_folds),
+        trade_off=trade_off and _can_be_bounded(cases, sampled > 0, groups, n_folds),
         votes_per_case=cases.votes.n_votes / len(cases),
     )
     folds = _run(contest, cases, deployment, n_folds, n_repeats, on_fold)
     pooled = _Pooled.of(folds, len(cases), n_folds, n_repeats)
-    result: Result = {
+    weights = cases.counts * (sampled if sampled.any() else cases.has_gold)
+    result: Findings = {
         "cases": len(cases),
         "experts": len(cases.experts),
         "votes": cases.votes.n_votes,
         "gold": n_gold,
+        "gold_kind": selection.kind,
+        "scored": int(np.count_nonzero(weights)),
+        "fair_sample": selection.is_fair,
         "classes": names,
         "positive": names[1] if has_positive else None,
         "groups": {}
@@ -125,7 +134,7 @@ def evaluate(
             names,
             groups=groups,
             group_names=group_names,
-            weights=cases.weights,
+            weights=weights,
             units=cases.units,
             error_costs=error_costs,
             has_positive=has_positive,
@@ -141,15 +150,20 @@ def evaluate(
     else:
         result |= _without_gold(cases, names, pooled, deployment)
     result["enough_questions"] = _enough_questions(result, error_costs)
-    result |= describe_votes(cases, names, groups, group_names, n_gold > 0)
-    return result | {"conclusion": conclusion(result), "notes": pooled.notes}
+    result |= describe_votes(
+        cases, names, groups, group_names, sampled if selection.is_fair else None
+    )
+    return result | {
+        "conclusion": conclusion(result),
+        "notes": [*filter(None, [selection.assumed]), *pooled.notes],
+    }
 
 
-def _can_be_bounded(cases: Cases, groups: Indices | None, n_folds: int) -> bool:
+def _can_be_bounded(cases: Cases, sampled: Flags, groups: Indices | None, n_folds: int) -> bool:
     """Whether every training fold should have two groups with enough gold of one class."""
     if groups is None:
         return False
-    gold, n_groups = cases.has_gold & (cases.counts > 0), groups.max() + 1
+    gold, n_groups = sampled & (cases.counts > 0), groups.max() + 1
     cells, sizes = np.unique((cases.labels * n_groups + groups)[gold], return_counts=True)
     ample = cells[sizes * (1 - 1 / max(n_folds, 2)) >= 15] // n_groups
     n_rates = cases.n_classes * (np.count_nonzero(np.bincount(groups[gold]) >= 10) + 1)
@@ -189,7 +203,7 @@ def _fold(
     return rows, contest.run(cases.take(training), cases.take(rows), part, seed)
 
 
-def _against_gold(card: Scorecard, pooled: _Pooled, is_limited: bool) -> Result:
+def _against_gold(card: Scorecard, pooled: _Pooled, is_limited: bool) -> Findings:
     methods = {
         name: decided
         for name, decided in pooled.decisions.items()
@@ -208,11 +222,11 @@ def _against_gold(card: Scorecard, pooled: _Pooled, is_limited: bool) -> Result:
     }
 
 
-def _curves(summary: Callable[[Indices, bool], Result], pooled: _Pooled) -> Result:
-    def point(key: Any) -> Result:
+def _curves(summary: Callable[[Indices, bool], Findings], pooled: _Pooled) -> Findings:
+    def point(key: Any) -> Findings:
         return {"questions": pooled.questions[key]} | summary(pooled.decisions[key], False)
 
-    curves: dict[str, list[Result]] = {}
+    curves: dict[str, list[Findings]] = {}
     for key in (key for key in pooled.questions if isinstance(key, tuple)):
         curve = curves.setdefault(key[0], [])
         if not curve or pooled.questions[key] != curve[-1]["questions"]:
@@ -220,7 +234,7 @@ def _curves(summary: Callable[[Indices, bool], Result], pooled: _Pooled) -> Resu
     return {"questions": curves, "everyone": point(EVERY_VOTE)}
 
 
-def _trade_off(card: Scorecard, pooled: _Pooled, bounded: list[str]) -> list[Result]:
+def _trade_off(card: Scorecard, pooled: _Pooled, bounded: list[str]) -> list[Findings]:
     """Of the widest bounds, which change nothing, only the tightest is kept."""
     points = [(key[1], said) for key, said in pooled.decisions.items() if key[:1] == ("max_gap",)]
     while len(points) > 2 and np.mean(points[0][1] != points[1][1]) < 1e-3:
@@ -234,14 +248,14 @@ def _trade_off(card: Scorecard, pooled: _Pooled, bounded: list[str]) -> list[Res
 
 def _without_gold(
     cases: Cases, names: list[str], pooled: _Pooled, deployment: Deployment
-) -> Result:
+) -> Findings:
     """The decisions from every vote stand in for the truth, on the curve against questions."""
     rows, consensus = pooled.tested, pooled.decisions[EVERY_VOTE]
     card = Scorecard(
         np.where(cases.counts > 0, 0, -1), ["", "differs"], weights=cases.weights, units=cases.units
     )
 
-    def matching(decided: Indices, _: bool = False) -> Result:
+    def matching(decided: Indices, _: bool = False) -> Findings:
         summary = card.summary((decided != consensus).astype(np.intp))
         return {key: summary[key] for key in ("accuracy", "accuracy_interval")}
 
@@ -262,7 +276,7 @@ def _without_gold(
     }
 
 
-def _enough_questions(result: Result, error_costs: Floats) -> float | None:
+def _enough_questions(result: Findings, error_costs: Floats) -> float | None:
     """The fewest on the curve that come within half a point of asking everyone."""
     everyone, dearest = result["everyone"], error_costs.max()
     for point in result["questions"].get(OURS, ()):

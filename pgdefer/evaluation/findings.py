@@ -2,7 +2,7 @@
 
 from typing import Any
 
-Result = dict[str, Any]
+Findings = dict[str, Any]
 OURS, UNBOUNDED, EVERY_VOTE = "pgdefer", "pgdefer unbounded", "pgdefer, every vote"
 
 
@@ -19,26 +19,28 @@ def money(amount: float) -> str:
     return f"{amount:.3g}" if 0 < abs(amount) < 0.1 else f"{amount:,.2f}"
 
 
-def rate_name(result: Result, label: str) -> str:
+def rate_name(result: Findings, label: str) -> str:
     """What to call the share of a class's cases that get another decision."""
     if result["positive"] is None:
         return f"miss rate of “{label}”"
     return "false-negative rate" if label == result["positive"] else "false-positive rate"
 
 
-def widest_gap(summary: Result) -> tuple[str, Result] | None:
+def widest_gap(summary: Findings) -> tuple[str, Findings] | None:
     return max(summary["gaps"].items(), key=lambda item: item[1]["gap"], default=None)
 
 
-def conclusion(result: Result) -> list[str]:
+def conclusion(result: Findings) -> list[str]:
     if not result["gold"]:
         parts = [_without_gold, _spend, _questions, _agreement, _reviewers]
+    elif not result["fair_sample"]:
+        parts = [_selected_gold, _accuracy, _agreement, _reviewers]
     else:
         parts = [_accuracy, _spend, _questions, _gaps, _bound, _reopened, _confidence, _reviewers]
     return [sentence for part in parts if (sentence := part(result))]
 
 
-def _without_gold(result: Result) -> str:
+def _without_gold(result: Findings) -> str:
     consensus = result["consensus"]
     return (
         "No case has a true label, so accuracy, error rates, their gaps and calibration cannot be "
@@ -48,7 +50,26 @@ def _without_gold(result: Result) -> str:
     )
 
 
-def _spend(result: Result) -> str | None:
+def scope(result: Findings) -> str:
+    """The cases that the scores are about."""
+    return "all cases" if result["fair_sample"] else "checked cases only"
+
+
+def _selected_gold(result: Findings) -> str:
+    how = (
+        "count as found, as appeals do"
+        if result["gold_kind"] == "found"
+        else "cover some kinds of case more than others"
+    )
+    return (
+        f"The true labels {how}. So the scores here are about the {result['scored']:,} checked "
+        f"cases only, and do not tell how well the {result['cases']:,} are decided. For a fair "
+        "figure, check cases drawn by lot (pgdefer sample draws them), and give each one's chance "
+        "with --gold-chance."
+    )
+
+
+def _spend(result: Findings) -> str | None:
     if not (spend := result.get("spend")):
         return None
     return (
@@ -57,16 +78,17 @@ def _spend(result: Result) -> str | None:
     )
 
 
-def _accuracy(result: Result) -> str:
+def _accuracy(result: Findings) -> str:
     ours = result["methods"][OURS]
     low, high = map(percent, ours["accuracy_interval"])
+    cases = "held-out cases" if result["fair_sample"] else "those checked cases, held out,"
     sentence = (
-        f"pgdefer decides {percent(ours['accuracy'])} of held-out cases correctly "
+        f"pgdefer decides {percent(ours['accuracy'])} of {cases} correctly "
         f"(95% interval {low} to {high})."
     )
     if EVERY_VOTE in result["methods"]:
         sentence = f"With {result['questions_per_case']:.2f} questions a case, {sentence}"
-    if "majority" not in result["differences"]:
+    if "majority" not in result["differences"] or not result["fair_sample"]:
         return sentence
     difference = result["differences"]["majority"]
     if "cost" in ours:
@@ -91,7 +113,7 @@ def _accuracy(result: Result) -> str:
     )
 
 
-def _questions(result: Result) -> str | None:
+def _questions(result: Findings) -> str | None:
     enough, everyone = result["enough_questions"], result["everyone"]["questions"]
     if enough is None:
         return None
@@ -106,7 +128,7 @@ def _questions(result: Result) -> str | None:
     )
 
 
-def _gaps(result: Result) -> str | None:
+def _gaps(result: Findings) -> str | None:
     gaps = result["methods"][OURS]["gaps"]
     if not gaps:
         return "The groups have too few cases to compare." if len(result["groups"]) > 1 else None
@@ -126,7 +148,7 @@ def _gaps(result: Result) -> str | None:
     )
 
 
-def _bound(result: Result) -> str | None:
+def _bound(result: Findings) -> str | None:
     if (difference := result["differences"].get(UNBOUNDED)) is None:
         return None
     before, after = (result["methods"][name]["gaps"] for name in (UNBOUNDED, OURS))
@@ -141,7 +163,7 @@ def _bound(result: Result) -> str | None:
     )
 
 
-def _reopened(result: Result) -> str | None:
+def _reopened(result: Findings) -> str | None:
     """The rule is fitted for the hands that routing usually leaves, and may miss on others."""
     passed = [
         (found["gap"], point["questions"])
@@ -157,7 +179,7 @@ def _reopened(result: Result) -> str | None:
     )
 
 
-def _confidence(result: Result) -> str | None:
+def _confidence(result: Findings) -> str | None:
     found = result["calibration"]
     low, high = found["overconfidence_interval"]
     if low <= 0 <= high or abs(found["overconfidence"]) < 0.02:
@@ -168,16 +190,16 @@ def _confidence(result: Result) -> str | None:
     )
 
 
-def _agreement(result: Result) -> str | None:
+def _agreement(result: Findings) -> str | None:
     if (alpha := result["agreement"]["alpha"]) is None:
         return None
     return f"The reviewers' agreement is {alpha:.2f}, where 1 is perfect and 0 is chance."
 
 
-def _reviewers(result: Result) -> str | None:
+def _reviewers(result: Findings) -> str | None:
     if not (marked := sum(bool(reviewer["marked"]) for reviewer in result["reviewers"])):
         return None
-    verb = ("err" if result["gold"] else "dissent") + "s" * (marked == 1)
+    verb = ("err" if result["fair_sample"] else "dissent") + "s" * (marked == 1)
     return (
         f"{marked:,} of {len(result['reviewers']):,} reviewers {verb} more in one group than in "
         "the others, beyond chance."

@@ -2,27 +2,37 @@
 
 import numpy as np
 
-from ..core.checks import Indices
+from ..core.checks import Floats, Indices
 from ..core.votes import Votes
 from ..fairness.equal_rates.group_model import ballots_of
-from ..model.cases import Cases
+from ..model.cases import NO_GOLD, Cases
 from . import agreement, reviewers
-from .findings import Result
+from .findings import Findings
 
 _LISTED_GROUPS = 20  # the largest; a mark may be on any
 
 
 def describe_votes(
-    cases: Cases, names: list[str], groups: Indices | None, group_names: list[str], has_gold: bool
-) -> Result:
-    """Agreement, and each reviewer's record against the gold, or else against the other voters."""
+    cases: Cases,
+    names: list[str],
+    groups: Indices | None,
+    group_names: list[str],
+    sampled: Floats | None,
+) -> Findings:
+    """Agreement, and each reviewer's record against the gold, or else against the other voters.
+
+    ``sampled`` holds the weights under which the gold stands for all cases, if there are any.
+    """
     case, expert, vote = ballots_of(cases.votes)
     counted = cases.counts[case] > 0
     ballots = case[counted], expert[counted], vote[counted]
     counts = Votes.from_triples(*ballots, cases.votes.shape, n_classes=cases.n_classes).sums()
     alpha = agreement.krippendorff_alpha(counts, cases.units).as_fields("alpha")
-    truth = cases.labels[ballots[0]] if has_gold else agreement.others_verdict(ballots, counts)
-    listed = reviewers.accuracies(ballots, truth, len(cases.experts), cases.units)
+    if sampled is None:
+        truth = agreement.others_verdict(ballots, counts)
+    else:
+        truth = np.where(sampled > 0, cases.labels, NO_GOLD)[ballots[0]]
+    listed = reviewers.accuracies(ballots, truth, len(cases.experts), cases.units, sampled)
     listed = [
         {"name": str(name), **record, "groups": {}, "marked": []}
         for name, record in zip(cases.experts, listed, strict=True)

@@ -12,6 +12,7 @@ from scipy.special import xlogy
 from ..core.checks import Flags, Floats, Indices
 from ..core.intervals import Cells
 from ..fairness.equal_rates.group_model import Answered
+from ..model.cases import rows_of
 
 FALSE_ALARMS = 0.05  # the chance of any mark at all, if no reviewer treats groups differently
 ALL_CLASSES = -1
@@ -36,13 +37,19 @@ def records(
 
 
 def accuracies(
-    ballots: Answered, truth: Indices, n_experts: int, units: Indices | None = None
+    ballots: Answered,
+    truth: Indices,
+    n_experts: int,
+    units: Indices | None = None,
+    weights: Floats | None = None,
 ) -> list[dict[str, Any]]:
     """Each expert's votes, those with a known truth, and their accuracy on these."""
     case, expert, vote = ballots
     known = truth >= 0
     cast = np.bincount(expert, minlength=n_experts)
-    cells = Cells(expert[known], n_experts, None, None if units is None else units[case[known]])
+    cells = Cells(
+        expert[known], n_experts, rows_of(weights, case[known]), rows_of(units, case[known])
+    )
     rates = cells.rates((vote == truth)[known].astype(float))
     return [
         {"votes": int(cast[j]), "checked": int(cells.cases[j])} | rates[j].as_fields("accuracy")

@@ -13,7 +13,7 @@ from ..model.cases import Cases, keeping
 from ..model.model import Model
 from ..model.routing import Limits
 from ..operations.replay import Deployment, bills, is_flagger, replay
-from .findings import OURS, Result
+from .findings import OURS, Findings
 from .scorecard import Scorecard
 
 CASCADE = "cascade"
@@ -114,17 +114,17 @@ def against_spend(
     cases: Cases,
     deployment: Deployment,
     card: Scorecard,
-    summary: Callable[[Indices, bool], Result],
+    summary: Callable[[Indices, bool], Findings],
     truth: Indices,
     error_costs: Floats,
-) -> Result:
+) -> Findings:
     """The ``spend`` of docs/report.md, from each fold's repeat, rows and `Spending`.
 
     ``truth`` is (repeats, n), and counts on the ``card``'s cases. Money counts on all.
     """
     costs, n_experts = deployment.costs, len(cases.experts)
     assert costs is not None
-    n_tested, curves = sum(rows.size for _, rows, _ in folds), dict[str, list[Result]]()
+    n_tested, curves = sum(rows.size for _, rows, _ in folds), dict[str, list[Findings]]()
     for key in folds[0][2].points:
         decided, bill = np.zeros(truth.shape, np.intp), 0.0
         for repeat, rows, found in folds:

@@ -16,15 +16,17 @@ MOST_COLUMNS = 100
 
 
 def expert_table(fit: Fit) -> pd.DataFrame:
-    """docs/estimator.md describes the columns. Counts are of cases, whatever their weights."""
+    """docs/estimator.md describes the columns. Counts are of cases, whatever their weights.
+
+    Only gold that stands for all the cases is counted, and rates allow for its chances.
+    """
     model, cases, gate = fit.model, fit.prepared.cases, fit.prepared.gate
     m, n_classes = len(model.experts), len(model.classes)
     masses = np.ones(1) if gate is None else np.asarray(gate.mean(axis=0)).ravel()
     scorer, annotators = model.scorer, fit.prepared.consensus.annotators
     shares, tables = annotators.shares, annotators.confusion.tables()[:-1]
-    by_answer = ((masses @ scorer.lone_weights()[0])[:, None] * np.ptp(scorer.evidence, axis=2))[
-        :-1
-    ]
+    lone = masses @ scorer.lone_weights()[0]
+    by_answer = lone[:-1, None] * np.ptp(scorer.evidence[:-1], axis=2)
     table: dict[str, Any] = {"weight": np.einsum("c,jcv,jv->j", shares, tables, by_answer)}
     if n_classes == 2:
         table["weight_no"], table["weight_yes"] = by_answer.T
@@ -34,21 +36,29 @@ def expert_table(fit: Fit) -> pd.DataFrame:
     silent = model.silent_answers
     cast = (silent[expert] == NOT_A_FLAGGER) | (vote != silent[expert])
     table["votes"] = np.bincount(expert[cast], minlength=m)
-    gold = cases.has_gold[case]
+    selection = fit.prepared.selection
+    weights = selection.weights(cases.has_gold) * selection.is_fair
+    gold = weights[case] > 0
     case, expert, vote, label = case[gold], expert[gold], vote[gold], cases.labels[case[gold]]
     wrong = np.abs(vote - label) if n_classes == 2 else 1.0 * (vote != label)
 
-    def rates(kind: Any, n_kinds: int) -> tuple[Floats, Floats, Floats]:
-        """Errors, votes and their ratio, each (kinds, experts)."""
-        errors, seen = (
-            sums_by(kind * m + expert, values, n_kinds * m).reshape(n_kinds, m)
-            for values in (wrong, np.ones(wrong.size))
+    def summed(values: Any, kind: Any = 0, n_kinds: int = 1) -> Floats:
+        """(kinds, experts)."""
+        return sums_by(kind * m + expert, values * np.ones(case.size), n_kinds * m).reshape(
+            n_kinds, m
         )
-        return errors, seen.astype(int), errors / np.where(seen > 0, seen, np.nan)
+
+    def rates(kind: Any, n_kinds: int) -> tuple[Floats, Floats, Floats]:
+        """Errors, votes and the rate of errors."""
+        errors, seen, missed, mass = (
+            summed(each, kind, n_kinds) for each in (wrong, 1, weights[case] * wrong, weights[case])
+        )
+        return errors, seen.astype(int), missed / np.where(mass > 0, mass, np.nan)
 
     [errors], [seen], [rate] = rates(0, 1)
     table |= {"gold_votes": seen, "errors": errors, "error_rate": rate}
-    interval = wilson(rate, np.maximum(seen, 1))
+    [worth] = summed(weights[case]) ** 2 / np.maximum(summed(weights[case] ** 2), 1e-300)
+    interval = wilson(rate, np.maximum(worth, 1))
     table["error_low"], table["error_high"] = interval.low, interval.high
     table["estimated_error"] = np.where(
         fit.prepared.is_checked[:-1], 1 - np.einsum("c,jcc->j", shares, tables), np.nan

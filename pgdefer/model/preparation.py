@@ -10,12 +10,11 @@ from scipy import sparse
 from ..core.checks import Flags, Floats, Indices, check_limit
 from ..core.groups import encode
 from ..core.problem import Problem
-from ..core.votes import Votes
 from .annotators.confusion import MAX_CELLS
 from .annotators.cross_validation import CrossFitted
 from .annotators.dawid_skene import Annotators, DawidSkene
 from .annotators.dependence import discount
-from .annotators.missingness import NOT_A_FLAGGER, silent_answers, with_blanks
+from .annotators.missingness import with_flaggers
 from .annotators.selection import GoldWeights, Selection
 from .cases import NO_GOLD, Cases, rows_of
 from .folds import stratified_folds
@@ -82,10 +81,7 @@ def prepare(cases: Cases, classes: np.ndarray, settings: Settings) -> Prepared:
         if not cases.weights.any():
             raise ValueError("the sample weight is zero for every case")
         cases = cases.take(np.flatnonzero(cases.weights))
-    answers = silent_answers(cases.votes, cases.labels)
-    if (answers != NOT_A_FLAGGER).any():
-        filled, shape = with_blanks(cases.votes.triples(), len(cases), answers), cases.votes.shape
-        cases = replace(cases, votes=Votes.from_triples(*filled, shape, n_classes=cases.n_classes))
+    cases, answers = with_flaggers(cases)
     selection = Selection.of(cases)
     check_settings(cases, classes, settings, selection)
     sample = GoldWeights.of(selection.chance, cases.has_gold, cases.counts)

@@ -21,7 +21,7 @@ _CONTROLS = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\u
 
 
 def write_report(
-    result: findings.Result, path: FilePath, argv: Sequence[str], inputs: Iterable[FilePath]
+    result: findings.Findings, path: FilePath, argv: Sequence[str], inputs: Iterable[FilePath]
 ) -> None:
     """The result's notes must not be the readers' own: see `privacy.withheld`."""
     shown = {

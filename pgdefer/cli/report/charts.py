@@ -6,7 +6,7 @@ import numpy as np
 from matplotlib.figure import Figure
 from matplotlib.ticker import PercentFormatter
 
-from ...evaluation.findings import OURS, Result
+from ...evaluation.findings import OURS, Findings
 from ..figures import new_figure
 from . import spend
 
@@ -14,7 +14,7 @@ _BLUE = "#1f5fa8"
 _RIVALS = [("#c2571a", "s--"), ("#3d8b5a", "^:"), ("#7a5aa6", "v-.")]
 
 
-def all_of(result: Result) -> dict[str, Figure]:
+def all_of(result: Findings) -> dict[str, Figure]:
     drawn = {"questions": questions, "trade_off": trade_off, "calibration": calibration}
     drawn["spend"] = spend.figure
     figures = {name: draw(result) for name, draw in drawn.items() if result.get(name)}
@@ -23,13 +23,13 @@ def all_of(result: Result) -> dict[str, Figure]:
     return figures
 
 
-def _band(axes: Any, x: Any, points: list[Result], name: str, label: str) -> None:
+def _band(axes: Any, x: Any, points: list[Findings], name: str, label: str) -> None:
     axes.plot(x, [point[name] for point in points], "o-", color=_BLUE, label=label, zorder=3)
     low, high = np.transpose([point[f"{name}_interval"] for point in points])
     axes.fill_between(x, low, high, color=_BLUE, alpha=0.13, linewidth=0)
 
 
-def questions(result: Result) -> Figure:
+def questions(result: Findings) -> Figure:
     figure, (axes,) = new_figure()
     curves, everyone = result["questions"], result["everyone"]
     name = "cost" if "cost" in everyone else "accuracy"
@@ -42,6 +42,7 @@ def questions(result: Result) -> Figure:
     label = f"asking everyone ({everyone['questions']:.1f} questions)"
     axes.axhline(everyone[name], color="0.25", linewidth=1, label=label)
     measure = "accuracy" if result["gold"] else "same decision as from everyone"
+    measure += ", checked cases only" * (result["gold"] and not result["fair_sample"])
     axes.set(xlabel="questions per case", ylabel="cost per case" if name == "cost" else measure)
     if name == "accuracy":
         axes.yaxis.set_major_formatter(PercentFormatter(1))
@@ -49,7 +50,7 @@ def questions(result: Result) -> Figure:
     return figure
 
 
-def trade_off(result: Result) -> Figure:
+def trade_off(result: Findings) -> Figure:
     figure, (left, right) = new_figure(2)
     points = [point for point in result["trade_off"] if point["gaps"]]
     name, bounds = (
@@ -76,7 +77,7 @@ def trade_off(result: Result) -> Figure:
     return figure
 
 
-def calibration(result: Result) -> Figure:
+def calibration(result: Findings) -> Figure:
     figure, (left, right) = new_figure(2)
     bands = result["calibration"]["bands"]
     stated, real = (np.array([band[key] for band in bands]) for key in ("confidence", "accuracy"))

@@ -5,7 +5,7 @@ import re
 import shlex
 from collections.abc import Sequence
 
-from ...evaluation.findings import Result
+from ...evaluation.findings import Findings
 from ...fairness.equal_rates import FEWEST_CASES
 
 _OPTION = re.compile(r"(--[\w-]+=|-\w|)(.*)", re.DOTALL)
@@ -32,13 +32,13 @@ def withheld(notes_on_files: Sequence[str]) -> list[str]:
     ]
 
 
-def without_small_groups(result: Result) -> Result:
+def without_small_groups(result: Findings) -> Findings:
     """An evaluation that does not name a group of a few cases, who could be told from it."""
     named = {name: size for name, size in result["groups"].items() if size >= FEWEST_CASES}
     if not (n_small := len(result["groups"]) - len(named)):
         return result
 
-    def masked(mark: Result) -> Result:
+    def masked(mark: Findings) -> Findings:
         return mark if mark["group"] in named else mark | {"group": "a small group"}
 
     reviewers = [

@@ -2,20 +2,20 @@
 
 from typing import Any
 
-from ...evaluation.findings import OURS, Result
+from ...evaluation.findings import OURS, Findings
 
 MOST_GROUPS, MOST_CLASSES = 12, 12
 _GROUP_COLUMNS, _PRINTED_REVIEWERS, _LISTED_REVIEWERS = 3, 25, 5000
 
 
-def largest_groups(result: Result, most: int = MOST_GROUPS) -> list[str]:
+def largest_groups(result: Findings, most: int = MOST_GROUPS) -> list[str]:
     """In their own order."""
     sizes = result["groups"]
     kept = set(sorted(sizes, key=lambda name: -sizes[name])[:most])
     return [name for name in sizes if name in kept]
 
 
-def rates_by_group(result: Result) -> list[Result]:
+def rates_by_group(result: Findings) -> list[Findings]:
     """For the classes with the widest gaps: the largest groups' rates, and the two at the ends."""
     ours, largest = result["methods"][OURS], largest_groups(result)
     widest = sorted(ours["classes"], key=lambda c: -ours["gaps"].get(c, {"gap": -1})["gap"])
@@ -29,12 +29,12 @@ def rates_by_group(result: Result) -> list[Result]:
     return blocks
 
 
-def highest_rate(blocks: list[Result]) -> float:
+def highest_rate(blocks: list[Findings]) -> float:
     limits = (rate["miss_rate_interval"][1] for block in blocks for rate in block["rows"].values())
     return max(limits, default=1.0)
 
 
-def commonest_errors(result: Result) -> list[tuple[float, str, str]]:
+def commonest_errors(result: Findings) -> list[tuple[float, str, str]]:
     classes = result["classes"]
     errors = [
         (count, truth, decision)
@@ -45,7 +45,7 @@ def commonest_errors(result: Result) -> list[tuple[float, str, str]]:
     return sorted(errors, reverse=True)[:20]
 
 
-def reviewers(result: Result) -> dict[str, Any]:
+def reviewers(result: Findings) -> dict[str, Any]:
     """The marked and then the busiest first, and the groups that get a column."""
     ranked = sorted(result["reviewers"], key=lambda each: (not each["marked"], -each["votes"]))
     first = max(_PRINTED_REVIEWERS, sum(bool(each["marked"]) for each in ranked))

@@ -4,7 +4,7 @@ import numpy as np
 from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter, PercentFormatter
 
-from ...evaluation.findings import OURS, Result, money
+from ...evaluation.findings import OURS, Findings, money
 from ..figures import new_figure
 
 PER = 1000  # cases
@@ -12,20 +12,20 @@ _MOST_EXPERTS = 20
 _STYLES = ("#1f5fa8", "o-"), ("#c2571a", "s--")
 
 
-def measure(result: Result) -> str:
+def measure(result: Findings) -> str:
     if not result["gold"]:
         return "decisions unlike everyone's"
     return "cost of errors per case" if "cost" in result["everyone"] else "errors"
 
 
-def _loss(point: Result) -> list[float]:
+def _loss(point: Findings) -> list[float]:
     """The value and its interval."""
     if "cost" in point:
         return [point["cost"], *point["cost_interval"]]
     return [1 - each for each in (point["accuracy"], *point["accuracy_interval"][::-1])]
 
 
-def figure(result: Result) -> Figure:
+def figure(result: Findings) -> Figure:
     drawn, (axes,) = new_figure()
     curves = result["spend"]["curves"]
     for (rule, curve), (colour, style) in zip(curves.items(), _STYLES, strict=True):
@@ -45,7 +45,7 @@ def figure(result: Result) -> Figure:
     return drawn
 
 
-def curve_table(result: Result) -> tuple[list[str], list[list[str]]]:
+def curve_table(result: Findings) -> tuple[list[str], list[list[str]]]:
     """Our points, beside what the cascade reaches for the same money."""
     ours, cascade = result["spend"]["curves"].values()
     spends, losses = [p["spend"] for p in cascade], [_loss(p)[0] for p in cascade]
@@ -58,7 +58,7 @@ def curve_table(result: Result) -> tuple[list[str], list[list[str]]]:
     return [f"spend per {PER:,} cases", measure(result), "cascade"], rows
 
 
-def expert_table(result: Result) -> tuple[list[str], list[list[str]]]:
+def expert_table(result: Findings) -> tuple[list[str], list[list[str]]]:
     """Those who cost the most, for `PER` cases."""
     rows = [
         [

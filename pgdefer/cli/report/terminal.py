@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from ...evaluation.findings import OURS, Result, widest_gap
+from ...evaluation.findings import OURS, Findings, scope, widest_gap
 from ..terminal import say, show_table
 from . import spend
 from .selection import MOST_CLASSES, largest_groups
@@ -11,7 +11,7 @@ _FEW_CLASSES = 3
 _COUNTS = {"FP": "false_positives", "FN": "false_negatives"}
 
 
-def show(result: Result) -> None:
+def show(result: Findings) -> None:
     classes, positive = result["classes"], result["positive"]
     say(
         f"{result['cases']:,} cases ({result['gold']:,} with gold), {result['experts']:,} experts, "
@@ -19,6 +19,8 @@ def show(result: Result) -> None:
         + (f"; positive: {positive}" if positive else "")
     )
     say(f"{result['repeats']} x {result['folds']} folds; in brackets, 95% intervals over cases")
+    if result["gold"] and not result["fair_sample"]:
+        say("The gold is no fair sample, so every score below is about the checked cases only")
     if result["gold"]:
         _methods(result)
     _questions(result)
@@ -33,7 +35,7 @@ def show(result: Result) -> None:
         say(sentence.replace("“", "'").replace("”", "'"))
 
 
-def _limits(found: Result | None, name: str, sign: str = "") -> str:
+def _limits(found: Findings | None, name: str, sign: str = "") -> str:
     if not found or found[name] is None:
         return "-"
     value, low, high = (f"{x:{sign}.3f}" for x in (found[name], *found[f"{name}_interval"]))
@@ -45,13 +47,15 @@ def _table(header: list[str], rows: Any) -> None:
     show_table(header, rows)
 
 
-def _methods(result: Result) -> None:
+def _methods(result: Findings) -> None:
     methods, ours, classes = result["methods"], result["methods"][OURS], result["classes"]
     shown = classes if len(classes) <= _FEW_CLASSES else []
     titles = ["FP rate", "FN rate"] if result["positive"] else [f"misses {c}" for c in shown]
     totals = [name for name in ("accuracy", "cost") if name in ours]
 
-    def rates(title: str, summaries: dict[str, Result], totals: list[str], sign: str = "") -> None:
+    def rates(
+        title: str, summaries: dict[str, Findings], totals: list[str], sign: str = ""
+    ) -> None:
         counts = _COUNTS if result["positive"] and not sign else {}
         rows = (
             [name, *(_limits(summary, total, sign) for total in totals)]
@@ -61,7 +65,7 @@ def _methods(result: Result) -> None:
         )
         _table([title, *totals, *titles, *counts], rows)
 
-    rates(f"all cases ({ours['cases']:,})", methods, totals)
+    rates(f"{scope(result)} ({ours['cases']:,})", methods, totals)
     if result["differences"]:
         rates(f"{OURS} less ...", result["differences"], totals, "+")
     if not shown:
@@ -96,7 +100,7 @@ def _methods(result: Result) -> None:
             _table([title, *titles], rows)
 
 
-def _questions(result: Result) -> None:
+def _questions(result: Findings) -> None:
     if not (curve := result["questions"].get(OURS)):
         return
     everyone = result["everyone"]

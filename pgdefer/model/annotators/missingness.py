@@ -1,10 +1,13 @@
 """Informative missingness: a rule that says yes or nothing, whose blank is an answer."""
 
+from dataclasses import replace
+
 import numpy as np
 from scipy.special import chdtrc, xlogy
 
 from ...core.checks import Flags, Floats, Indices
 from ...core.votes import Votes
+from ..cases import Cases
 
 NOT_A_FLAGGER = -1
 _BY_CHANCE = 1e-3
@@ -13,7 +16,18 @@ _FEWEST_FLAGS = 10
 _LEAST_RECALL, _LEAST_PREFERENCE = 0.05, 1.5
 
 
-def silent_answers(votes: Votes, labels: Indices) -> Indices:
+def with_flaggers(cases: Cases) -> tuple[Cases, Indices]:
+    """The cases with the flaggers' blanks filled, and each expert's silent answer."""
+    answers, votes = _silent_answers(cases.votes, cases.labels), cases.votes
+    if (answers == NOT_A_FLAGGER).all():
+        return cases, answers
+    filled = with_blanks(votes.triples(), len(votes), answers)
+    return replace(
+        cases, votes=Votes.from_triples(*filled, votes.shape, n_classes=votes.n_classes)
+    ), answers
+
+
+def _silent_answers(votes: Votes, labels: Indices) -> Indices:
     """For each *flagger*, the answer that will stand for their silence; else `NOT_A_FLAGGER`.
 
     A flagger only ever gives one answer, and far more often to cases of that class than to others,

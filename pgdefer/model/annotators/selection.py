@@ -46,8 +46,19 @@ class Selection:
         if not gold.any():
             return cls(np.zeros(gold.size), "none")
         if declared is None:
-            return cls(np.ones(gold.size), "all") if gold.all() else _inferred(cases)
+            return _inferred(cases)
         return _declared(declared, gold)
+
+    @property
+    def is_fair(self) -> bool:
+        """Whether the gold, at its weights, stands for all the cases."""
+        return self.kind in ("all", "sampled")
+
+    def weights(self, has_gold: Flags) -> Floats:
+        """(n,): 1 / chance for sampled gold, scaled to a mean of 1 on it; and 0 elsewhere."""
+        sampled = has_gold & (self.chance > 0)
+        weights = sampled / np.where(sampled, self.chance, 1)
+        return weights * sampled.sum() / max(weights.sum(), 1e-300)
 
 
 def _declared(chance: Floats, gold: Flags) -> Selection:
@@ -88,6 +99,15 @@ def _inferred(cases: Cases) -> Selection:
         note = taken(how, why, "drawn by lot, give the gold chance 'random'")
         return Selection(np.where(gold, np.nan, 0), "found", note)
 
+    if gold.all():
+        note = (
+            "The true labels overturn the votes more often than not. The table is taken to be a "
+            "fair sample of the cases all the same. If it holds only appeals or the like, add the "
+            "other cases."
+        )
+        return Selection(
+            np.ones(gold.size), "all", note if overturns.sum() > confirms.sum() else None
+        )
     if np.ptp(labels[gold]) == 0:
         return found("they are all of one class")
     if overturns.sum() > confirms.sum():

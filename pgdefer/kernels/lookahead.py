@@ -139,6 +139,8 @@ def _induct(
     """The least expected sum of charges and loss, and how many it asks in the first round."""
     depth, size = pairs.size, 0
     _stop(tree, pairs, loss, dissent, work)
+    for node in range(1, 2 << depth):
+        work[0, node] = min(work[0, node], (tree[0, node] + tree[1, node]) * loss[3])
     for _ in range(min(rounds, depth)):
         # Row 0 is the cost to go, and row 1 that of asking everyone down to the level ``end``.
         # Levels are improved from the root down, so each is read before this round changes it.
@@ -232,7 +234,7 @@ def first_rounds(
             for place in range(dropped, depth):
                 order[place] = order[place + 1]
         for place in range(size):
-            gains[best[place]] = (priors[case, 1] * loss[1] - least) / size
+            gains[best[place]] = (min(priors[case, 1] * loss[1], loss[3]) - least) / size
     return gains
 
 

@@ -48,6 +48,7 @@ class Policy:
     lean : (C,) factors on the probabilities in a decision, which favour or disfavour a class
     gold_cost : what gold costs, or None if no case is handed on
     doubt : a case is handed on if its chance of an error that a target counts is at least this
+    hand_on : what the router is told that handing on is worth, as for `plan_questions`
     """
 
     targets: list[Target]
@@ -59,6 +60,7 @@ class Policy:
     lean: Floats
     gold_cost: float | None
     doubt: float
+    hand_on: float | None
 
     def costs_of(self, experts: list[Any]) -> Floats:
         """NaN for one who is not asked."""

@@ -37,6 +37,7 @@ class Limits:
     budget: int | None = None
     price: float | None = None
     trials: int = 0
+    hand_on: float | None = None  # as for `plan_questions`
 
 
 def route(
@@ -104,6 +105,7 @@ def route(
         families=np.where(families < 0, -1 - np.arange(places.size), families),
         within=np.append(model.dependence.within, 0)[families],
         trials=owed,
+        hand_on=limits.hand_on,
     )
     if model.rule is not None and (limits.rounds in (None, 1) or not plan.values.size):
         (case, place, _), new = model.answered(cases), plan.committee

@@ -12,7 +12,7 @@ from ..model.decision import cheapest
 from ..model.model import Model
 from ..model.policy import Policy
 from ..model.routing import Limits, Staff, route
-from .replay import is_flagger
+from .replay import bills, is_flagger, replay
 
 
 class Outcome(NamedTuple):
@@ -39,6 +39,18 @@ def outcome(model: Model, cases: Cases, decided: tuple[Indices, Floats] | None =
     return Outcome(decisions, probabilities, policy.hands_on(decisions, probabilities))
 
 
+def replay_policy(model: Model, policy: Policy, cases: Cases) -> tuple[Cases, Floats]:
+    """The cases with only the votes that the policy asks for, and what each case's cost."""
+    costs = policy.costs_of(cases.experts)
+    capacity, costs = np.where(costs >= 0, np.inf, 0), np.nan_to_num(costs)
+    heard = replay(model, cases, _limits(policy, policy.rounds), capacity, costs)
+    return heard, bills(model, heard, costs)
+
+
+def _limits(policy: Policy, rounds: int) -> Limits:
+    return Limits(price=policy.price, rounds=rounds, hand_on=policy.hand_on)
+
+
 def next_questions(
     model: Model,
     cases: Cases,
@@ -62,7 +74,7 @@ def next_questions(
     waiting, found = np.zeros(n, bool), [(case[:0], case[:0], np.empty(0))]
     for rounds in range(policy.rounds, 0, -1):
         so_far = Committee(case[heard], expert[heard], cases.votes.shape).restrict(cases.votes)
-        limits = Limits(price=policy.price, rounds=rounds)
+        limits = _limits(policy, rounds)
         plan = route(
             replace(model, rule=None), replace(cases, votes=so_far), staff, limits, unanswered
         )

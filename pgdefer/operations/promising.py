@@ -8,7 +8,7 @@ covers them all, and nothing is assumed of the model.
 
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
-from itertools import chain, count
+from itertools import chain
 from typing import Any, TypeVar
 
 import numpy as np
@@ -18,16 +18,13 @@ from ..core.checks import Floats, Indices
 from ..model.cases import Cases
 from ..model.model import Model
 from ..model.policy import ERROR_RATE, PRECISION, RECALL, Policy, Target
-from ..model.routing import Limits
-from .following import outcome
+from .following import outcome, replay_policy
 from .gold import Gold
-from .replay import bills, replay
+from .path import path
+from .replay import bills
 
 T = TypeVar("T")
 ROUNDS = 6
-# At the first price, the dearest source is asked where it would save this many errors.
-_FIRST_SAVING = 1e-3
-_PRICE_STEP, _DOUBTS_PER_PRICE = 2**0.5, 4
 
 
 @dataclass(frozen=True, eq=False)
@@ -101,15 +98,16 @@ def draft(
         if gold_cost is None
         else checks.as_number(gold_cost, "gold_cost", 1e-12, 1e12),
         doubt=1.0,
+        hand_on=None,
     )
 
 
 def promise(model: Model, cases: Cases, weights: Floats, terms: Policy) -> Promise:
     """Tested on the cases that have `sample_weights`. If no policy passes, the error says why."""
     gold, cases = Gold.of(cases, weights), cases.take(np.flatnonzero(weights))
-    path = replayed(model, cases, gold, terms)
-    first = next(path)
-    if not (passed := list(until_one_fails(chain([first], path), gold, terms))):
+    tried = replayed(model, cases, gold, terms)
+    first = next(tried)
+    if not (passed := list(until_one_fails(chain([first], tried), gold, terms))):
         raise ValueError(_advice(model, gold, terms, first[1]))
     # Every policy that has passed keeps the promise, so any of them may be chosen.
     if not (fair := [each for each in passed if each.keeps_gap]):
@@ -120,10 +118,10 @@ def promise(model: Model, cases: Cases, weights: Floats, terms: Policy) -> Promi
     return min(fair, key=lambda each: each.cost)
 
 
-def until_one_fails(path: Iterable[tuple[T, Indices]], gold: Gold, terms: Policy) -> Iterator[T]:
+def until_one_fails(tried: Iterable[tuple[T, Indices]], gold: Gold, terms: Policy) -> Iterator[T]:
     """The fixed-sequence test, of policies that each come with their decisions on the gold."""
     last = np.empty(0, np.intp)
-    for policy, decisions in path:
+    for policy, decisions in tried:
         if not np.array_equal(decisions, last) and not all(
             gold.shows(each, decisions, terms.confidence) for each in terms.targets
         ):
@@ -136,13 +134,10 @@ def replayed(
     model: Model, cases: Cases, gold: Gold, terms: Policy
 ) -> Iterator[tuple[Promise, Indices]]:
     """Each policy of the path, and its decisions, in which gold settles the cases handed on."""
-    cases, costs = model.read(cases), terms.costs_of(cases.experts)
-    capacity, costs = np.where(costs >= 0, np.inf, 0), np.nan_to_num(costs)
-    shares = gold.weights / gold.weights.sum()
-    for policies in _path(model, terms):
-        limits = Limits(price=policies[0].price, rounds=policies[0].rounds)
-        heard = replay(model, cases, limits, capacity, costs)
-        bill, questions = (float(shares @ bills(model, heard, each)) for each in (costs, None))
+    cases, shares = model.read(cases), gold.weights / gold.weights.sum()
+    for policies in path(model, terms):
+        heard, fees = replay_policy(model, policies[0], cases)
+        bill, questions = (float(shares @ each) for each in (fees, bills(model, heard)))
         decided, judge = model.decide(heard), None
         if model.rule is not None:
             scored = model.scored(heard, decided[1], model.rule.strengths)
@@ -158,46 +153,8 @@ def replayed(
             cost = bill + handed * (terms.gold_cost or 0)
             fair = judge is None or judge(decisions)
             yield Promise(following, cost, questions, handed, rates, len(cases), fair), decisions
-        if policies[0].rounds and not bill and not handed:
+        if not bill and not handed and (policy.rounds or policy.doubt):
             return
-
-
-def _path(model: Model, terms: Policy) -> Iterator[list[Policy]]:
-    """Runs of policies that ask the same questions, the safest first.
-
-    Gold is one more expert, who is always right. So it is worth its cost where the chance of an
-    error is above the price times that cost.
-    """
-    costs, gold_cost = (
-        [cost or 0 for cost in (*terms.costs.values(), terms.other_cost)],
-        terms.gold_cost,
-    )
-    regrets = model.error_costs - model.error_costs.min(axis=1, keepdims=True)
-    stake, dearest = float(regrets[regrets > 0].min()), gold_cost or max(costs) or 1.0
-    first = replace(terms, price=_FIRST_SAVING * stake / dearest)
-    if gold_cost:
-        yield [replace(first, rounds=0, doubt=0.0)]
-        # A model may be far too sure of itself, and still rank its errors well.
-        yield [replace(first, doubt=doubt) for doubt in np.geomspace(1e-12, _FIRST_SAVING, 60)]
-    elif len(terms.targets) == 1 and terms.targets[0].measure != ERROR_RATE and not model.rule:
-        yield [replace(first, lean=lean) for lean in _leans(terms.targets[0], terms.lean.size)]
-    for step in count():
-        saving = _FIRST_SAVING * _PRICE_STEP ** (
-            step + np.arange(_DOUBTS_PER_PRICE) / _DOUBTS_PER_PRICE
-        )
-        price = float(saving[0]) * stake / dearest
-        yield [
-            replace(terms, price=price, doubt=doubt)
-            for doubt in saving[: None if gold_cost else 1].tolist()
-        ]
-
-
-def _leans(target: Target, n_classes: int) -> Iterator[Floats]:
-    """From a strong lean toward the class for recall, or away from it for precision, to none."""
-    # For precision, a stronger lean than this would leave too few flagged cases to test.
-    most = 1e4 if target.measure == RECALL else min(target.allowed / (4 * target.bound), 1)
-    for factor in np.geomspace(most, 1, 60):
-        yield np.where(np.arange(n_classes) == target.label, factor, 1.0)
 
 
 def _advice(model: Model, gold: Gold, terms: Policy, decisions: Indices) -> str:

@@ -63,6 +63,7 @@ def plan_questions(
     trials: Any = None,
     families: Any = None,
     within: Any = 1.0,
+    hand_on: float | None = None,
 ) -> Plan:
     """Choose the questions of greatest value, within every limit.
 
@@ -112,9 +113,14 @@ def plan_questions(
         Numbers that are shared by experts who err together.
     within : float or (experts,) in [0, 1]
         The correlation within each expert's family. At 1, a case hears at most one of them.
+    hand_on : float, optional
+        With ``rounds``: a case can be settled elsewhere for this much error cost. Questions then
+        count for sparing it that, and none is asked about a case that will go there anyway.
     """
     linked = {"answers": answers, "overlap": overlap, "families": families, "within": within}
     beliefs = Beliefs.of(probabilities, records, membership, error_costs, **linked)
+    if hand_on is not None:
+        beliefs = replace(beliefs, hand_on=checks.as_number(hand_on, "hand_on"))
     (n, n_experts), before = beliefs.shape, beliefs.dependence.heard
     to_go = 1 if rounds is None else checks.as_count(rounds, "rounds", 1)
     most = np.inf if total is None else round_share(checks.as_count(total, "total"), to_go)

@@ -26,7 +26,8 @@ class Sides(NamedTuple):
     classes: Floats  # (cases, 2, classes): each class's share of a side
     odds: Floats  # (cases,): the expected loss on side 0 over that on side 1
     priors: Floats  # (cases, 2)
-    losses: Floats  # (cases, 3): of a switch on side 0, and of staying and of a switch on side 1
+    # (cases, 4): of a switch on side 0, of staying and of a switch on side 1, and of handing on
+    losses: Floats
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,6 +42,7 @@ class Beliefs:
     plain: bool  # whether every mistake on a class costs the same
     sway: Floats  # (experts, b, c): the most that one answer adds to log(p_c / p_b)
     dependence: Dependence
+    hand_on: float = checks.MAX_MAGNITUDE  # the error cost that settling a case elsewhere is worth
 
     @classmethod
     def of(
@@ -107,7 +109,8 @@ class Beliefs:
         """False for a case whose decision stands whatever ``most`` of its ``pairs`` answer."""
         given = self.probabilities[rows], self._rows(self.regrets, rows)
         listed = pairs.starts, np.ascontiguousarray(pairs.expert)
-        return can_change(*listed, *given, self.risks[rows].argmin(axis=1), self.sway, most)
+        changes = can_change(*listed, *given, self.risks[rows].argmin(axis=1), self.sway, most)
+        return changes | (self.risks[rows].min(axis=1) > self.hand_on)
 
     @cached_property
     def sides(self) -> Sides:
@@ -121,7 +124,7 @@ class Beliefs:
         # After a switch to the likeliest rival, the others' share of the loss remains.
         remains = totals[:, 1] * (1 - classes[:, 1].max(axis=1))
         totals[:, 0] = np.maximum(totals[:, 0], totals[:, 1] - remains)  # which cannot pay yet
-        losses = np.column_stack([totals / priors, remains / priors[:, 1]])
+        losses = np.column_stack([totals / priors, remains / priors[:, 1], 0 * own + self.hand_on])
         return Sides(classes, totals[:, 0] / totals[:, 1], priors, losses)
 
     def values(

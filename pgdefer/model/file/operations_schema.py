@@ -48,4 +48,5 @@ POLICY = Group(
     lean=Array("C", 0),
     gold_cost=Maybe(Array("", 0)),
     doubt=Array("", 0),
+    hand_on=Maybe(Array("", 0)),
 )

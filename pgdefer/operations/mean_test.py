@@ -24,14 +24,14 @@ def p_value(values: Floats, bound: float, copies: float = 1.0) -> float:
     x, counts = np.append(x, 1.0), np.append(copies * counts, 1.0)
     if counts @ x >= 0:
         return 1.0
-    # The tail is the integral of M(s) / (2 pi i s) up a vertical line, where M is the moment
-    # generating function. Through the saddle point the integrand is one smooth hump.
+    # The tail is the integral of M(s) / (2 pi i s) up a path, where M is the moment generating
+    # function. One through the saddle point that bends to the right makes it one smooth hump.
     saddle = brentq(lambda s: counts @ (x / (1 - s * x)) - 1 / s, 1e-12, 1 - 1e-14, xtol=1e-14)
     width = (counts @ (x / (1 - saddle * x)) ** 2 + saddle**-2) ** -0.5
     total = 0.0
     for nodes in _NODES:
-        s = saddle + 1j * width * np.sinh(nodes)
-        terms = np.exp(-np.log(1 - np.outer(s, x)) @ counts) / s * np.cosh(nodes)
+        s = saddle + width * ((np.cosh(nodes) - 1) / 2 + 1j * np.sinh(nodes))
+        terms = np.exp(-np.log(1 - np.outer(s, x)) @ counts) / s * (np.cosh(nodes) - 0.5j * np.sinh(nodes))
         total += terms.real.sum()
         if abs(terms[-1]) <= 1e-10 * abs(total):
             break

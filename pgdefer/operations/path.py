@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
-from itertools import count
 
 import numpy as np
 
@@ -13,7 +12,6 @@ from .following import replay_policy
 
 # At the first price, the dearest source is asked where it would save this many errors.
 _FIRST_SAVING = 1e-3
-_PRICE_STEP, _DOUBTS_PER_PRICE = 2**0.5, 4
 _MARKUPS, _ENOUGH_CASES = (1.0, 2.5, 6.0, np.inf), 1000
 
 
@@ -31,10 +29,13 @@ def path(model: Model, terms: Policy) -> Iterator[list[Policy]]:
         yield [replace(first, doubt=doubt) for doubt in np.geomspace(1e-12, _FIRST_SAVING, 60)]
     elif len(terms.targets) == 1 and terms.targets[0].measure != ERROR_RATE and not model.rule:
         yield [replace(first, lean=lean) for lean in _leans(terms.targets[0], terms.lean.size)]
-    between = _PRICE_STEP ** np.linspace(0, 1, _DOUBTS_PER_PRICE if terms.gold_cost else 1, False)
-    for step in count():
-        policy = _at(model, terms, _FIRST_SAVING * _PRICE_STEP**step, markup)
-        yield [replace(policy, doubt=policy.doubt * factor) for factor in between]
+    saving = _FIRST_SAVING
+    while True:
+        # Few paths stop among the dearest policies, and those are the slowest to replay.
+        step, policy = 2 if saving < 0.03 else 2**0.25, _at(model, terms, saving, markup)
+        doubts = saving * np.arange(1, step, 0.07)[: None if terms.gold_cost else 1]
+        yield [replace(policy, doubt=doubt) for doubt in doubts]
+        saving *= step
 
 
 def _at(model: Model, terms: Policy, saving: float, markup: float) -> Policy:

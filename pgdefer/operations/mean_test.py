@@ -31,7 +31,11 @@ def p_value(values: Floats, bound: float, copies: float = 1.0) -> float:
     total = 0.0
     for nodes in _NODES:
         s = saddle + width * ((np.cosh(nodes) - 1) / 2 + 1j * np.sinh(nodes))
-        terms = np.exp(-np.log(1 - np.outer(s, x)) @ counts) / s * (np.cosh(nodes) - 0.5j * np.sinh(nodes))
+        terms = (
+            np.exp(-np.log(1 - np.outer(s, x)) @ counts)
+            / s
+            * (np.cosh(nodes) - 0.5j * np.sinh(nodes))
+        )
         total += terms.real.sum()
         if abs(terms[-1]) <= 1e-10 * abs(total):
             break

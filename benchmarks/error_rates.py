@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 from importlib.util import find_spec
@@ -48,7 +49,7 @@ def panel(n: int, seed: int) -> tuple[pd.DataFrame, np.ndarray, np.ndarray]:
 
 
 def measure(run: Run) -> dict[str, Any]:
-    report = {"coverage": _coverage(run)}
+    report = {"coverage": _coverage(run), "four classes": _four_classes(run)}
     if not find_spec("fairlearn"):
         print("\nThe error rates are skipped: install fairlearn.")
         return report
@@ -116,14 +117,67 @@ def _fewer_questions(model: Any, cases: pd.DataFrame) -> Iterator[tuple[str, pd.
     for count in 1, 3:
         kept = rng.random(votes.shape).argsort(axis=1) < count
         yield f"max_gap, {count} at random", cases.assign(**votes.where(kept))
-    for per_case, n_rounds in (0.5, 3), (1, 3), (2, 1), (2, 3):
-        kept, left = np.zeros(votes.shape, bool), int(per_case * len(cases))
-        for rounds in range(n_rounds, 0, -1):
-            asked = model.route(cases, total=left, rounds=rounds, answers=votes.where(kept))
-            kept[asked.case, votes.columns.get_indexer(asked.expert)] = True
-            left -= len(asked)
-        name = f"max_gap, {per_case} a case in {n_rounds} round(s)"
-        yield name, cases.assign(**votes.where(kept))
+    for per_case, rounds in (0.5, 3), (1, 3), (2, None), (2, 3):
+        name = f"max_gap, {per_case} a case in {rounds or 1} round(s)"
+        yield name, _routed(model, cases, per_case, rounds)
+
+
+def _routed(
+    model: Any, cases: pd.DataFrame, per_case: float, rounds: int | None = None, **staff: Any
+) -> pd.DataFrame:
+    votes, left = cases.filter(like="E"), int(per_case * len(cases))
+    kept = np.zeros(votes.shape, bool)
+    for to_go in range(rounds, 0, -1) if rounds else [None]:
+        asked = model.route(cases, total=left, rounds=to_go, answers=votes.where(kept), **staff)
+        kept[asked.case, votes.columns.get_indexer(asked.expert)] = True
+        left -= len(asked)
+    return cases.assign(**votes.where(kept))
+
+
+def _four_classes(run: Run) -> dict[str, Any]:
+    """Five experts of unequal skill and bias, under limits that the fit did not replay."""
+
+    def draw(n: int) -> tuple[pd.DataFrame, np.ndarray, np.ndarray]:
+        labels, groups = rng.integers(0, 4, n), rng.integers(0, 2, n)
+        seen = np.eye(4)[labels][:, None] * np.linspace(1.4, 2.2, 5)[:, None]
+        seen[..., 3] += np.outer(groups - 0.5, [1.0, 2.0, 0.4, 1.6, 1.2])
+        frame = pd.DataFrame(1.0 * (seen + rng.standard_normal(seen.shape)).argmax(axis=2))
+        features = {
+            "feature": 0.5 * labels + rng.standard_normal(n),
+            "proxy": rng.normal(2 * groups),
+        }
+        return frame.add_prefix("E").assign(**features), labels, groups
+
+    limits: dict[str, dict[str, Any]] = {
+        "0.3 a case": {"per_case": 0.3},
+        "1.2 a case": {"per_case": 1.2},
+        "1.7 in 3 rounds": {"per_case": 1.7, "rounds": 3},
+        "0.9, with capacities": {"per_case": 0.9, "capacity": 8000},
+        "1.5, two experts on duty": {"per_case": 1.5, "available": ["E1", "E2"]},
+    }
+    found: dict[str, list[list[float]]] = defaultdict(list)
+    for rng in map(np.random.default_rng, range(200, 205 if run.full else 201)):
+        (X, y, groups), (new, labels, new_groups) = draw(12_000), draw(40_000)
+        models = [
+            pgdefer.DeferralClassifier(LogisticRegression(), "E*", max_gap=bound).fit(X, y, groups)
+            for bound in (None, BOUND)
+        ]
+        for name, own in limits.items():
+            with suppress(ValueError):  # route may refuse
+                outcomes = [
+                    _outcome(model.predict(_routed(model, new, **own)), labels, new_groups)
+                    for model in models
+                ]
+                found[name].append([x for each in outcomes for x in (each[0], max(each[1:]))])
+    rows = [
+        [name, len(runs), *(f"{x:.3f}" for x in (*np.mean(runs, axis=0), np.max(runs, axis=0)[3]))]
+        for name, runs in found.items()
+    ]
+    header = ["routing", "not refused", "accuracy", "widest gap", "bounded", "its gap", "at worst"]
+    table(f"Four classes, 12,000 cases, max_gap={BOUND}, on 40,000 new ones", header, rows)
+    worst = max(np.mean(runs, axis=0)[3] for runs in found.values())
+    run.target("four classes: routing leaves a mean widest gap of at most 0.05", worst <= 0.05)
+    return dict(found)
 
 
 def _held_out(
@@ -137,10 +191,15 @@ def _held_out(
         prepared = prepare(training, classes, replace(plain, max_gap=1.0))
         fit = weigh(prepared, plain)
         decided = {"no bound": fit.model.decide(test)[0]}
-        for name, options in variants.items():
-            variant = replace(plain, **options)
-            ((model, _),) = equalised(fit, variant, [variant.max_gap])
-            decided[name] = model.decide(test)[0]
+        for use_group in {options.get("use_group", False) for options in variants.values()}:
+            own = {
+                name: options["max_gap"]
+                for name, options in variants.items()
+                if options.get("use_group", False) == use_group
+            }
+            rules = equalised(fit, replace(plain, use_group=use_group), list(own.values()))
+            for name, (model, _) in zip(own, rules, strict=True):
+                decided[name] = model.decide(test)[0]
         if with_peer:
             decided["ThresholdOptimizer"] = _thresholds(
                 fit, test, groups[training_rows], groups[rows]

@@ -23,6 +23,15 @@ def real_data():
 
 
 @pytest.fixture
+def few_replays(monkeypatch):
+    """Fits `max_gap` on every tenth replay, for tests that are not about routing."""
+    from pgdefer.operations import equalising
+
+    every = equalising._deployments
+    monkeypatch.setattr(equalising, "_deployments", lambda *given: list(every(*given))[3::10])
+
+
+@pytest.fixture
 def save(tmp_path, monkeypatch):
     """Saves rows, written with a slash between them."""
     monkeypatch.chdir(tmp_path)

@@ -7,6 +7,7 @@ from scipy.special import softmax
 
 from pgdefer.model.learners.featurizer import Featurizer, hashed_grams, tidy
 from pgdefer.model.learners.stacking import StackedLogistic
+from tests.test_commands import run  # noqa: F401
 
 N = 400
 
@@ -61,3 +62,13 @@ def test_a_blank_vector_is_the_mean_and_another_length_is_refused():
     assert not featurizer.transform(1, None, pd.DataFrame({"vector": [None]})).nnz
     with pytest.raises(ValueError, match="'vector' must hold vectors of 40 numbers"):
         featurizer.transform(1, None, pd.DataFrame({"vector": [np.ones(3)]}))
+
+
+def test_a_parquet_column_of_vectors_serves_a_saved_model(run):  # noqa: F811
+    _, frame, labels = blocks(3, 2 * N)
+    frame = frame[["vector"]].assign(E0=np.roll(labels, 1), E1=np.roll(labels, 2))
+    frame[:N].assign(label=labels[:N]).to_parquet("old.parquet")
+    frame[N:][["vector"]].to_parquet("new.parquet")
+    run("fit", "old.parquet", "--experts", "E*", "--features", "vector", "-o", "model.json")
+    decided = run("predict", "model.json", "new.parquet", "--json")["decisions"]
+    assert np.mean([int(row["decision"]) for row in decided] == labels[N:]) > 0.55

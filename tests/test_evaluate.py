@@ -92,6 +92,7 @@ def test_the_folds_share_out_a_total_and_small_capacities_exactly():
     assert sum(part.capacity for part in parts).tolist() == [1, 2, 3, 0]
 
 
+@pytest.mark.usefixtures("few_replays")
 def test_the_report_is_one_page_on_which_names_stay_text(run):
     X, y, groups = panel(500, 0)
     X = X.rename(columns={"E0": "E<script>alert(1)</script>", "E1": "E{{7*7}}\u202e"})

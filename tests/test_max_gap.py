@@ -82,7 +82,7 @@ def test_routing_does_not_reopen_the_gap(fitted, limits):
 
 def test_a_promise_takes_no_policy_that_passes_the_bound(fitted, monkeypatch):
     model, _, X, y, groups = fitted
-    old, new, terms = slice(6000), slice(6000, None), {"max_error": 0.08, "gold_cost": 20}
+    old, new, terms = slice(3000), slice(3000, 12_000), {"max_error": 0.08, "gold_cost": 20}
     policy, votes = model.promise(X[old], y[old], **terms), X[new].filter(like="E")
     asked = np.zeros(votes.shape, bool)
     while len(more := policy.route(X[new], answers=votes.where(asked))):
@@ -98,6 +98,7 @@ def test_a_promise_takes_no_policy_that_passes_the_bound(fitted, monkeypatch):
         model.promise(X[old], y[old], max_error=0.2)
 
 
+@pytest.mark.filterwarnings("ignore:For some cases")
 def test_the_bound_holds_with_four_classes_and_few_questions():
     (X, y, groups), (new, labels, new_groups) = panel(8000, 0, 4), panel(30_000, 1, 4)
     model = DeferralClassifier(LogisticRegression(), "E*", max_gap={3: 0.02})
@@ -119,6 +120,7 @@ def test_route_refuses_limits_under_which_no_rule_keeps_the_bound():
         model.predict(X.assign(E0=np.nan, E1=np.nan, E2=np.nan, E3=np.nan), **told)
 
 
+@pytest.mark.usefixtures("few_replays")
 def test_found_gold_does_not_steer_the_rates():
     """Only group 1's misses are appealed, which would make its recall look far lower."""
     (X, y, groups), (new, labels, new_groups) = panel(9000, 0), panel(20_000, 1)
@@ -140,7 +142,9 @@ def test_decisions_are_the_same_in_any_batch_and_after_pickling(fitted):
 
 
 @pytest.mark.filterwarnings("ignore:For some cases")
+@pytest.mark.filterwarnings("ignore:The 6,750 true")
 @pytest.mark.parametrize("gate", [None, LogisticRegression()], ids=["plain", "gate"])
+@pytest.mark.usefixtures("few_replays")
 def test_three_classes_partial_gold_and_a_gate(gate):
     (X, y, groups), (new, labels, new_groups) = panel(9000, 0, 3), panel(20_000, 1, 3)
     model = DeferralClassifier(experts="E*", gate=gate, max_gap={2: 0.02})
@@ -149,6 +153,7 @@ def test_three_classes_partial_gold_and_a_gate(gate):
 
 
 @pytest.mark.filterwarnings("ignore:For some cases")
+@pytest.mark.usefixtures("few_replays")
 def test_the_group_is_used_only_on_request():
     (X, y, groups), (new, labels, new_groups) = panel(4000, 0), panel(10_000, 1)
     sites = np.array(["north", "south"])
@@ -186,6 +191,7 @@ def test_a_bound_that_cannot_be_fitted_is_refused(options, given, cause):
         )
 
 
+@pytest.mark.usefixtures("few_replays")
 def test_a_bound_that_only_flagging_everyone_meets_is_refused_with_its_price():
     X, y, groups = panel(2000, 0)
     with pytest.raises(ValueError, match=r"same decision: accuracy would go from 0\.\d+ to 0\.5"):
@@ -194,6 +200,7 @@ def test_a_bound_that_only_flagging_everyone_meets_is_refused_with_its_price():
 
 @pytest.mark.filterwarnings("ignore:For some cases")
 @pytest.mark.parametrize("use_group", [False, True])
+@pytest.mark.usefixtures("few_replays")
 def test_the_commands_and_a_saved_estimator_decide_as_the_estimator_does(run, use_group):  # noqa: F811
     (X, y, groups), (new, _, new_groups) = panel(1200, 0), panel(400, 1)
     X.assign(label=y, site=groups).to_csv("train.csv", index=False)

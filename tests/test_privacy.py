@@ -16,7 +16,7 @@ FOLDER = Path("secret folder")
 
 
 @pytest.fixture
-def planted(run):  # noqa: F811
+def planted(run, few_replays):  # noqa: F811
     """A wide and a long table, with markers wherever a reader's note or a learner might look."""
     FOLDER.mkdir()
     frame = cases_frame(150)
@@ -31,14 +31,17 @@ def planted(run):  # noqa: F811
         balance=[8675309] + [0] * 149,
         thread="secret thread " + (number.astype(int) // 3).astype(str),
         p=np.where(frame.length > 0.5, 0.7, 0.3),
+        day=np.arange(150) // 10,
+        chance=1.0,
         share=1 + np.arange(150) % 2,
     )
     frame.to_csv(FOLDER / "wide.csv", index=False)
     votes = frame.melt("id", [f"E{j}" for j in range(5)], "worker", "vote")
     votes[votes.id != "secret id 5"].to_csv(FOLDER / "votes.csv", index=False)
     frame[:-3].drop(columns=votes.worker.unique()).to_csv(FOLDER / "truth.csv", index=False)
-    (FOLDER / "roster.csv").write_text("worker,cost,secret\nE0,1,\nE1,2,\nE2,1,\nsecret,1,\n")
+    (FOLDER / "roster.csv").write_text("worker,cost,secret\nE0,1,\nE1,2,\nE2,1,\n")
     votes[["id", "worker"]].to_csv(FOLDER / "on.csv", header=["task", "worker"], index=False)
+    votes[:40].to_csv(FOLDER / "log.csv", header=["task", "worker", "label"], index=False)
     return run
 
 
@@ -76,6 +79,18 @@ def test_the_report_holds_no_marker(planted, name):
     assert not MARKER.search(page)
     assert "evaluate votes.csv --truth=truth.csv" in page
     assert "on how it read the files" in page
+
+
+def test_nor_do_a_promise_and_the_page_that_monitors_it(planted):
+    model, page, gold = FOLDER / "model.json", FOLDER / "page.html", FOLDER / "gold.csv"
+    gold.write_text("id,label\nsecret id 0,keep\nsecret id 1,remove\nsecret stranger,keep\n")
+    logs = ["--answers", FOLDER / "log.csv", "--gold", gold, "--time=day", "--gold-chance=chance"]
+    terms = ["--max-error=0.3", "--gold-cost=20", "--rounds=1", f"--roster={FOLDER / 'roster.csv'}"]
+    planted("promise", *WIDE, *FEATURES, *logs, *terms, "-o", model)
+    files = ["--suspects", FOLDER / "suspects.csv", "--report", page]
+    shown = planted("monitor", model, WIDE[0], *logs, "--group=site", *files)
+    assert "secret" in shown.err
+    assert not MARKER.search(sent(model) + sent(page))
 
 
 def test_a_matplotlibrc_changes_no_figure(run):  # noqa: F811

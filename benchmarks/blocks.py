@@ -52,7 +52,7 @@ def _accuracy(grams: Any, vectors: Any, labels: np.ndarray) -> float:
         old, new = (featurizer.transform(rows.size, *part(rows)) for rows in (training, test))
         folds = stratified_folds(known, 5, np.random.default_rng(0))
         linear, _ = StackedLogistic(featurizer).cross_fit(old, known, 2, folds, None)
-        right += np.count_nonzero(linear.by_class(new).argmax(axis=1) == labels[test])
+        right += int(np.sum(linear.by_class(new).argmax(axis=1) == labels[test]))
     return right / labels.size
 
 

@@ -137,7 +137,7 @@ def _routed(
 def _four_classes(run: Run) -> dict[str, Any]:
     """Five experts of unequal skill and bias, under limits that the fit did not replay."""
 
-    def draw(n: int) -> tuple[pd.DataFrame, np.ndarray, np.ndarray]:
+    def draw(n: int, rng: np.random.Generator) -> tuple[pd.DataFrame, np.ndarray, np.ndarray]:
         labels, groups = rng.integers(0, 4, n), rng.integers(0, 2, n)
         seen = np.eye(4)[labels][:, None] * np.linspace(1.4, 2.2, 5)[:, None]
         seen[..., 3] += np.outer(groups - 0.5, [1.0, 2.0, 0.4, 1.6, 1.2])
@@ -157,7 +157,7 @@ def _four_classes(run: Run) -> dict[str, Any]:
     }
     found: dict[str, list[list[float]]] = defaultdict(list)
     for rng in map(np.random.default_rng, range(200, 205 if run.full else 201)):
-        (X, y, groups), (new, labels, new_groups) = draw(12_000), draw(40_000)
+        (X, y, groups), (new, labels, new_groups) = draw(12_000, rng), draw(40_000, rng)
         models = [
             pgdefer.DeferralClassifier(LogisticRegression(), "E*", max_gap=bound).fit(X, y, groups)
             for bound in (None, BOUND)

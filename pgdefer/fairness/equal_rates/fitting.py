@@ -20,7 +20,7 @@ _RATE_NAMES = {"false_positive_rate": 0, "false_negative_rate": 1}
 _ROUNDING, _AS_GOOD_AS_NONE = 1e-9, 0.005
 # Of several samples, the first has most of the weight, so that the others seldom move its
 # decisions. They aim inside the bound, which leaves room for routing that lies between them.
-_FIRST_SHARE, _AIM = 0.9, 0.5
+_FIRST_SHARE, _ROOM = 0.9, 0.01
 _COLDEST_ALONE, _COLDEST_SHARED = 0.005, 0.02
 _LEAST_LEEWAY, _STANDARD_ERRORS = 0.015, 3
 
@@ -133,8 +133,8 @@ def fit_together(samples: Sequence[Sample], bounds: Floats, n_strata: int = 1) -
     it passes it beyond chance, or if only useless decisions suit it.
     """
     first, further = samples[0], range(1, len(samples))
-    programmes = [first.programme(bounds)]
-    programmes += [samples[k].programme(np.where(bounds < 1, _AIM * bounds, 1)) for k in further]
+    programmes, inside = [first.programme(bounds)], np.maximum(bounds - _ROOM, bounds / 2)
+    programmes += [samples[k].programme(np.where(bounds < 1, inside, 1)) for k in further]
     if (bounds < 1).any() and not programmes[0].bounded.any():
         raise ValueError(
             f"max_gap needs two groups that each have {FEWEST_CASES} cases of a bounded class, "

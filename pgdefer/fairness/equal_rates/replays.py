@@ -138,8 +138,8 @@ class Training:
             finished = by_class(final.probabilities, membership, *shape)
             tied = _copies(finished) >= _MANY_COPIES
             inputs = np.where(tied, finished[0], inputs[0]), np.where(tied, finished[1], inputs[1])
-        known = self.labels[rows], self.groups[rows], self.weights[rows] / self.weights[rows].sum()
-        return Sample(*inputs, *known, self.error_costs, strata)
+        labels, weights = self.labels[rows], self.weights[rows] / self.weights[rows].sum()
+        return Sample(*inputs, labels, self.groups[rows], weights, self.error_costs, strata)
 
 
 def _leaves(covariates: list[Floats]) -> Floats:

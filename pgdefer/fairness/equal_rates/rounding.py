@@ -6,8 +6,9 @@ to one stratum's rule at once, and takes the best if it is better.
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cache
+from typing import Any
 
 import numpy as np
 from scipy import sparse
@@ -105,14 +106,15 @@ def rounded(
         tried = now - kinds.outcomes(scores) + kinds.outcomes(kinds.scores(shifts, *drawn))
         best, fruitless = int(merit(tried).argmin()), fruitless + 1
         if (gain := merit(now) - merit(tried[best])) > 1e-12:
-            changed = {"temperature": float(temperatures[best]), "salt": int(salts[best])}
-            rules[stratum], now = replace(rule, shifts=shifts[best], **changed), tried[best]
-            fruitless *= gain < _NEGLIGIBLE_COST / 10 and not excess(now)[0]
+            rule = Rule(rule.error_costs, shifts[best], temperatures[best], int(salts[best]))
+            rules[stratum], now = rule, tried[best]
+            if gain > _NEGLIGIBLE_COST / 10 or excess(now)[0]:
+                fruitless = 0
     return rules
 
 
 def _kinds(programmes: Sequence[Programme], stratum: int) -> _Kinds:
-    n_classes, n_rates, parts = len(programmes[0].expected), programmes[0].bounded.size, []
+    n_classes, n_rates, parts = len(programmes[0].expected), programmes[0].bounded.size, list[Any]()
     for k, each in enumerate(programmes):
         rows = np.flatnonzero(each.strata == stratum)
         own = each.keys, each.expected, each.reach, each.labels, each.within
@@ -127,4 +129,5 @@ def _kinds(programmes: Sequence[Programme], stratum: int) -> _Kinds:
     keys, first, kind = np.unique(keys, return_index=True, return_inverse=True)
     shape = keys.size * n_classes, len(programmes) * n_rates
     recalls = sparse.csr_array((within, (kind * n_classes + labels, rates)), shape)
-    return _Kinds(keys, expected[:, first], joint[..., first], np.bincount(kind, weights), recalls)
+    weights = sums_by(kind, weights, keys.size)
+    return _Kinds(keys, expected[:, first], joint[..., first], weights, recalls)

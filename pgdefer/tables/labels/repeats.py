@@ -32,7 +32,8 @@ def one_vote_each(
         kept[gone] = False
         np.subtract.at(per_case, cell[gone] >> bits, 1)
         worker, vote = worker[kept], vote[kept]
-        vote = vote.astype(float, copy=False) if (merged[~tied] % 1).any() else vote
+        if (merged[~tied] % 1).any():  # The means need floats, which take the place of the cells.
+            vote = np.positive(vote, out=cell.view(float)[: vote.size])
         vote[firsts[~tied] - np.searchsorted(gone, firsts[~tied])] = merged[~tied]
     return Votes._from_sorted(per_case, worker, vote, shape[1], n_classes)
 

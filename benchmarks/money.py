@@ -32,7 +32,7 @@ def _bills_at(points: Any, errors: np.ndarray) -> np.ndarray:
     """By interpolation among the (errors, bill) points that no other beats."""
     points = np.array(sorted(points))
     points = points[points[:, 1] <= np.minimum.accumulate(points[:, 1])]
-    return np.interp(errors, *points.T, left=np.inf)
+    return np.interp(errors, points[:, 0], points[:, 1], left=np.inf)
 
 
 def _fitted(n_classes: int, n_test: int, rng: np.random.Generator) -> tuple[Any, Any, np.ndarray]:
@@ -129,23 +129,21 @@ def _planned(
     joint: np.ndarray, costs: np.ndarray, price: float, **panel: Any
 ) -> tuple[float, float]:
     """The same for the planner, given each case's true probabilities."""
-    band, *votes = np.indices((_N_BANDS, *[2] * costs.size)).reshape(1 + costs.size, -1)
-    masses, votes = joint[band, *votes], np.transpose(votes)
+    cells = np.indices((_N_BANDS, *[2] * costs.size)).reshape(1 + costs.size, -1)
+    masses, band, votes = joint[tuple(cells)], cells[0], cells[1:].T
     asked = np.zeros(votes.shape, bool)
 
     def probabilities() -> np.ndarray:
         known = joint[band, *np.where(asked, votes, 2).T]
         return known / known.sum(axis=1, keepdims=True)
 
+    panel |= {"costs": costs, "price": price, "available": band.size}
     for rounds in range(ROUNDS, 0, -1):
-        terms = {"costs": costs, "price": price, "rounds": rounds, "available": band.size}
         answers = np.where(asked, votes, np.nan)
-        asked |= plan_questions(
-            probabilities(), answers=answers, **terms, **panel
-        ).committee.to_mask()
-    return masses[np.arange(band.size), probabilities().argmin(axis=1)].sum(), masses.sum(
-        1
-    ) @ asked @ costs
+        plan = plan_questions(probabilities(), answers=answers, rounds=rounds, **panel)
+        asked[plan.committee.case, plan.committee.expert] = True
+    errors = masses[np.arange(band.size), probabilities().argmin(axis=1)].sum()
+    return errors, masses.sum(axis=1) @ asked @ costs
 
 
 def _against_optimum(run: Run, rng: np.random.Generator) -> np.ndarray:

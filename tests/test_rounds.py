@@ -174,6 +174,45 @@ def test_a_spend_is_kept_and_its_bound_covers_the_best_plan(seed, n_classes, tie
     assert plan.unclaimed <= 2 * max(worth.max(), 0) + 1e-7
 
 
+@pytest.mark.filterwarnings("error")
+@settings(max_examples=80)
+@given(seeds, st.sampled_from([2, 3]), st.sampled_from([None, 1, 3, 10**9]))
+def test_all_limits_hold_together(seed, n_classes, rounds):
+    rng, n, m = np.random.default_rng(seed), 30, 9
+    p, records = panel(rng, n, 2 * m, n_classes)
+    p[0], records[0], records[1] = np.eye(n_classes)[0], np.eye(n_classes), np.eye(n_classes)[0]
+    available, asked, heard = rng.random((3, n, m)) < [[[0.8]], [[0.1]], [[0.15]]]
+    options = {
+        "total": int(rng.integers(60)),
+        "spend": rng.uniform(0, 20),
+        "budget": int(rng.integers(5)),
+        "price": rng.choice([0, 0.02]),
+        "capacity": rng.integers(0, 20, m),
+        "costs": rng.choice([0, 0.002, 0.3, 1, 1e30], m),
+        "trials": rng.integers(0, 3, m),
+        "families": rng.integers(0, 6, m),
+        "within": rng.choice([0.4, 1]),
+        "overlap": rng.choice([0.1, 1]),
+        "error_costs": rng.random((n, n_classes, n_classes)),
+    }
+    given = {name: value for name, value in options.items() if rng.random() < 0.5}
+    answers = np.where(heard, rng.integers(n_classes, size=(n, m)), NAN)
+    gated = records.reshape(2, m, n_classes, -1), available, rng.dirichlet([1, 1], n)
+    plan = plan_questions(p, *gated, answers=answers, asked=asked, rounds=rounds, **given)
+    mask, before = plan.committee.to_mask(), asked | heard
+    assert (mask <= available & ~before).all()
+    assert mask.sum() == plan.values.size <= given.get("total", n * m)
+    assert (mask.sum(axis=0) <= given.get("capacity", n)).all()
+    assert ((mask | before).sum(axis=1)[mask.any(axis=1)] <= given.get("budget", m)).all()
+    assert (mask * given.get("costs", 1)).sum() == pytest.approx(plan.bill)
+    assert plan.bill <= given.get("spend", np.inf) + 1e-9
+    assert ((plan.values >= 0) & (plan.values <= 1)).all()
+    assert 0 <= plan.unclaimed < (2 if "spend" in given else 1e-4)
+    if "families" in given and given.get("within", 1) == 1 and "trials" not in given:
+        kin = given["families"][:, None] == given["families"]
+        assert ((mask | before) @ (1 * kin))[mask].max(initial=1) == 1
+
+
 def test_a_spend_buys_value_and_not_value_per_cost(monkeypatch):
     given = np.full((100, 2), 0.5), symmetric(0.7, 0.95), 100
 

@@ -176,7 +176,7 @@ def test_a_spend_is_kept_and_its_bound_covers_the_best_plan(seed, n_classes, tie
 
 @pytest.mark.filterwarnings("error")
 @settings(max_examples=80)
-@given(seeds, st.sampled_from([2, 3]), st.sampled_from([None, 1, 3, 10**9]))
+@given(seeds, st.sampled_from([2, 3]), st.sampled_from([None, 1, 3, 10**30]))
 def test_all_limits_hold_together(seed, n_classes, rounds):
     rng, n, m = np.random.default_rng(seed), 30, 9
     p, records = panel(rng, n, 2 * m, n_classes)

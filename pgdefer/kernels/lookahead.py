@@ -71,7 +71,7 @@ def _grow(
     within: np.ndarray,
     overlap: float,
 ) -> None:
-    """Fill (2, nodes) with the chance of each side and node, by `dependence.Dependence`."""
+    """Fill (2, nodes) with the chance of each side and node, by `dependence.PolyaUrn`."""
     seen, summed, tree[:, 1] = np.empty(1 << pairs.size), np.ones(pairs.size), prior
     for depth in range(pairs.size):
         pair, width = pairs[depth], 1 << depth
@@ -202,11 +202,8 @@ def first_rounds(
     """
     gains, nodes = np.zeros(value.size), 2 << DEPTH
     tree, other, work = np.empty((2, nodes)), np.empty((2, nodes)), np.empty((2, nodes))
-    order, fewer, best = (
-        np.empty(DEPTH, np.intp),
-        np.empty(DEPTH, np.intp),
-        np.empty(DEPTH, np.intp),
-    )
+    order = np.empty(DEPTH, np.intp)
+    fewer, best = order.copy(), order.copy()
     for case in range(room.size):
         depth = _shortlist(starts[case], starts[case + 1], value, charge, order)
         if not depth:

@@ -45,7 +45,7 @@ def condition(
     within: np.ndarray,
     overlap: float,
 ) -> None:
-    """Move the ``chances`` toward the answers that each case has, by `dependence.Dependence`."""
+    """Move the ``chances`` toward the answers that each case has, by `dependence.PolyaUrn`."""
     n_classes, last = chances.shape[1], -1
     weight, square = np.empty(family.size), (n_classes, n_classes)
     seen, expected, pull = np.empty(n_classes), np.empty(square), 0.0

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from ..committees import Committee
-from ..core.checks import Floats, Indices
+from ..core.checks import Floats, Indices, sums_by
 from ..core.votes import Votes
 from ..model.cases import Cases, keeping
 from ..model.model import Model
@@ -94,7 +94,7 @@ def bills(model: Model, cases: Cases, costs: Floats | None = None) -> Floats:
     """What each case's votes cost, at ``costs`` for each of the cases' experts, or 1 a question."""
     case, expert, _ = cases.votes.triples()
     fees = np.where(is_flagger(model, cases), 0.0, 1.0 if costs is None else costs)
-    return np.bincount(case, fees[expert], len(cases))
+    return sums_by(case, fees[expert], len(cases))
 
 
 def questions_asked(model: Model, cases: Cases) -> int:

@@ -87,7 +87,7 @@ class Candidates:
 
     def valued(self, block: Block, with_dissent: bool = False) -> Valued:
         rows, pairs, room = block
-        ahead, least = LOOK_AHEAD * (room > 1), (self.toll * self.divisor).min()
+        ahead, least = np.where(room > 1, LOOK_AHEAD, 0.0), (self.toll * self.divisor).min()
         at_stake = self.beliefs.at_stake(rows, ahead)
         is_open = self.beliefs.can_change(rows, pairs, room) & (at_stake > least)
         pairs = pairs.subset(is_open[pairs.case])

@@ -42,7 +42,7 @@ class Heard(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False)
-class Dependence:
+class PolyaUrn:
     """How the experts' answers are correlated given the class, and the answers so far."""
 
     family: Indices  # per expert, in [0, experts)
@@ -54,7 +54,7 @@ class Dependence:
     @classmethod
     def of(
         cls, shape: tuple[int, int, int], answers: Any, overlap: Any, families: Any, within: Any
-    ) -> "Dependence":
+    ) -> "PolyaUrn":
         """Check the arguments of `plan_questions`, for (cases, experts, classes)."""
         n_experts = shape[1]
         overlap, family = checks.as_number(overlap, "overlap", 0, 1), np.arange(n_experts)

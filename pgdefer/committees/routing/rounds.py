@@ -5,7 +5,7 @@ import numpy as np
 from ...core import checks
 from ...core.checks import Floats
 from ...kernels.exchanges import Offers
-from ...kernels.lookahead import falls_in_turn, first_rounds
+from ...kernels.lookahead import DEPTH, falls_in_turn, first_rounds
 from ..pairs import Committee
 from .candidates import Block, Candidates
 from .values import Beliefs
@@ -42,6 +42,7 @@ def offers_ahead(candidates: Candidates, block: Block, rounds: int, scarcity: Fl
     charge, (*_, priors, losses) = (toll + scarcity[pairs.expert]) * divisor, beliefs.sides
     cases = pairs.starts, priors[block.rows], losses[block.rows]
     linked = beliefs.dependence.of_pairs(pairs.expert)
+    rounds = min(rounds, DEPTH)  # which is already a round for each expert
     gain = first_rounds(*cases, valued.dissent, *linked, value, charge, block.room, rounds)
     chosen, worth = gain > 0, (charge + gain) / divisor
 

@@ -12,7 +12,7 @@ from ...core.membership import Membership
 from ...kernels.lookahead import dissents
 from ...kernels.questions import answer_chances, can_change, expected_falls
 from ..pairs import Committee
-from .dependence import Dependence
+from .dependence import PolyaUrn
 
 # The share of a value that is the fall in impurity, where further answers may follow.
 LOOK_AHEAD = 0.7
@@ -41,7 +41,7 @@ class Beliefs:
     stakes: Floats  # (1 or cases, classes): a class's mean regret over the other decisions
     plain: bool  # whether every mistake on a class costs the same
     sway: Floats  # (experts, b, c): the most that one answer adds to log(p_c / p_b)
-    dependence: Dependence
+    dependence: PolyaUrn
     hand_on: float = checks.MAX_MAGNITUDE  # the error cost that settling a case elsewhere is worth
 
     @classmethod
@@ -73,7 +73,7 @@ class Beliefs:
 
         logs = np.log(np.maximum(tables, 1e-300))
         sway = [(logs - logs[:, :, [b]]).max(axis=(0, 3)) for b in range(n_classes)]
-        linked = Dependence.of((n, tables.shape[1], n_classes), **dependence)
+        linked = PolyaUrn.of((n, tables.shape[1], n_classes), **dependence)
         return cls(chances, tables, regions, regrets, stakes, plain, np.stack(sway, axis=1), linked)
 
     @property

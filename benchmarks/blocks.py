@@ -9,8 +9,9 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import StratifiedKFold, cross_val_score
 
 from pgdefer.model.folds import stratified_folds
-from pgdefer.model.learners.featurizer import Featurizer, hashed_grams, tidy
+from pgdefer.model.learners.featurizer import Featurizer
 from pgdefer.model.learners.stacking import StackedLogistic
+from pgdefer.model.text import hashed_grams, tidy
 
 from .harness import Run, table
 

@@ -5,8 +5,9 @@ import pandas as pd
 import pytest
 from scipy.special import softmax
 
-from pgdefer.model.learners.featurizer import Featurizer, hashed_grams, tidy
+from pgdefer.model.learners.featurizer import Featurizer
 from pgdefer.model.learners.stacking import StackedLogistic
+from pgdefer.model.text import hashed_grams, tidy
 from tests.test_commands import run  # noqa: F401
 
 N = 400

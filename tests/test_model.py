@@ -12,7 +12,8 @@ from sklearn.pipeline import make_pipeline
 
 from pgdefer import DeferralClassifier
 from pgdefer.model.folds import linked, stratified_folds
-from pgdefer.model.learners.featurizer import Numeric, hashed_grams, tidy
+from pgdefer.model.learners.featurizer import Numeric
+from pgdefer.model.text import hashed_grams, tidy
 from tests.panels import bayes, calibrated, independent
 
 ACCURACY = [0.95, 0.8, 0.75, 0.7, 0.65, 0.6]

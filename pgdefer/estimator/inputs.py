@@ -13,8 +13,8 @@ from ..core.groups import encode
 from ..core.votes import Votes
 from ..model.cases import Cases
 from ..model.folds import linked
-from ..model.learners.featurizer import is_prose, tidy
 from ..model.model import Model
+from ..model.text import is_prose, tidy
 from ..tables.labels.ballots import VoteCells
 from ..tables.labels.probabilities import read_classifier
 from ..tables.labels.tally import ALONE, Tally

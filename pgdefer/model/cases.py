@@ -9,8 +9,8 @@ import numpy as np
 from ..core.checks import Flags, Floats, Indices
 from ..core.votes import Votes
 from .folds import linked
-from .learners.featurizer import hashed_grams, tidy
 from .responses import Responses, gives_probabilities
+from .text import hashed_grams, tidy
 
 NO_GOLD = -1
 

@@ -16,12 +16,13 @@ from ..annotators.confusion import MAX_CELLS, Confusion
 from ..annotators.dependence import NO_BLOCK, Dependence
 from ..annotators.drift import n_kinds
 from ..annotators.missingness import NOT_A_FLAGGER
-from ..learners.featurizer import HASH_BITS, Embedding, Featurizer, Numeric
+from ..learners.featurizer import Embedding, Featurizer, Numeric
 from ..learners.group_proxy import GroupProxy
 from ..learners.trained import Learners
 from ..model import Model
 from ..regions import Regions
 from ..scorer import Scorer
+from ..text import HASH_BITS
 from .fields import Array, ByName, Custom, Group, Maybe, MostlyZero, Names, Sizes
 from .operations_schema import BASELINE, POLICY, SIZES
 from .rule_schema import RULE, RULE_SIZES, is_whole

@@ -5,7 +5,6 @@ a category is kept as a digest, and a number's statistics are rounded.
 """
 
 import hashlib
-import unicodedata
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -14,12 +13,7 @@ import pandas as pd
 from scipy import sparse
 
 from ...core.checks import Floats, Indices, fold
-from ...core.layouts import row_ranges
 
-# Saved models depend on everything in `tidy`, `hashed_grams` and `digest`: never change them.
-HASH_BITS = 20
-_MULTIPLIER = np.uint64(0x9E3779B97F4A7C15)
-_LONGEST_GRAM = 5
 # Rows of text have length 1. On this scale one ridge suits the other columns too.
 TABULAR_SCALE = 0.3
 # A number is cut off this many times its column's usual range beyond that range.
@@ -28,46 +22,13 @@ PRIOR = 10**0.5  # the spread of a normal prior on the coefficients of these fea
 FEWEST_USES = 5  # the cases that must have a gram, a category or a value in a column
 
 
-def is_prose(column: pd.Series) -> bool:
-    """Text to read, as against the names of categories."""
-    return pd.api.types.infer_dtype(column) == "string" and column.str.contains(" ").mean() > 0.5
-
-
 def holds_vectors(column: pd.Series) -> bool:
     known = column.dropna()
     return len(known) > 0 and np.ndim(known.iloc[0]) == 1
 
 
-def tidy(texts: list[str]) -> list[str]:
-    """Without differences of letter case, spacing and Unicode composition."""
-    return [f" {' '.join(unicodedata.normalize('NFC', text).lower().split())} " for text in texts]
-
-
-def hashed_grams(texts: list[str]) -> Any:
-    """Counts of each tidy text's character 2- to 5-grams, in 2^20 buckets. Nothing is learnt."""
-    mean_length = sum(map(len, texts)) // len(texts)
-    return sparse.vstack(
-        [_count_grams(texts[rows]) for rows in row_ranges(len(texts), 4 * mean_length)], "csr"
-    )
-
-
-def _count_grams(texts: list[str]) -> Any:
-    letters = np.frombuffer("".join(texts).encode("utf-32-le", "surrogatepass"), "<u4").astype(
-        np.uint64
-    )
-    row = np.repeat(np.arange(len(texts)), [len(text) for text in texts])
-    hashes, cells = letters * _MULTIPLIER, []
-    for reach in range(1, _LONGEST_GRAM):
-        hashes = (hashes[:-1] ^ (hashes[:-1] >> np.uint64(32)) ^ letters[reach:]) * _MULTIPLIER
-        bucket = (hashes >> np.uint64(64 - HASH_BITS)).astype(np.intp)
-        cells.append((row[reach:] << HASH_BITS | bucket)[row[reach:] == row[:-reach]])
-    cell, counts = np.unique(np.concatenate(cells), return_counts=True)
-    starts = np.searchsorted(cell, np.arange(len(texts) + 1) << HASH_BITS)
-    arrays = counts.astype(float), (cell % 2**HASH_BITS).astype(np.int32), starts.astype(np.int32)
-    return sparse.csr_array(arrays, (len(texts), 2**HASH_BITS))
-
-
 def digest(category: str) -> str:
+    """Saved models depend on this: never change it."""
     return hashlib.blake2b(category.encode("utf-8", "surrogatepass"), digest_size=8).hexdigest()
 
 

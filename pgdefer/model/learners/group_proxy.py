@@ -12,7 +12,8 @@ from ...fairness.equal_rates import FEWEST_CASES
 from ...fairness.equal_rates.rule import check_size
 from ...joint import Linear
 from ..cases import Cases
-from .featurizer import FEWEST_USES, Featurizer, hashed_grams, is_prose, tidy
+from ..text import hashed_grams, is_prose, tidy
+from .featurizer import FEWEST_USES, Featurizer
 
 _FLOOR = 1e-6  # added to a probability before its log is taken
 

@@ -18,7 +18,7 @@ from sklearn.pipeline import make_pipeline
 
 import pgdefer
 from pgdefer.core.groups import encode
-from pgdefer.core.intervals import Cells, gap
+from pgdefer.core.intervals import Partition, gap
 from pgdefer.core.softmax import softmax
 from pgdefer.evaluation.cross_validation import splits
 from pgdefer.model.cases import Cases
@@ -272,7 +272,7 @@ def _coverage(run: Run) -> dict[str, Any]:
         ours, theirs = np.array(rates)
         units, hits = np.arange(n) // size, []
         groups = units % ours.size
-        cells = Cells(groups, ours.size, units=units)
+        cells = Partition(groups, ours.size, units=units)
         for _ in range(2000 if run.full else 300):
             hardness = 0.95 * rng.standard_normal(n // size)[units]
             a, b = (

@@ -13,7 +13,7 @@ from pgdefer.evaluation import baselines
 from pgdefer.model.cases import NO_GOLD, Cases
 from pgdefer.model.model import Model
 from pgdefer.model.routing import Limits
-from pgdefer.operations.estimates import Sample, estimates
+from pgdefer.operations.estimates import WeightedGold, estimates
 from pgdefer.operations.following import outcome
 from pgdefer.operations.monitoring import monitor
 from pgdefer.operations.replay import replay
@@ -84,7 +84,7 @@ def _worth(
     n, found = len(pool), outcome(model, pool)
 
     def rates(weights: Floats) -> pd.DataFrame:
-        sample = Sample(np.ones(n), weights * n / weights.sum())
+        sample = WeightedGold(np.ones(n), weights * n / weights.sum())
         return estimates(found, pool.labels, sample, np.zeros(n, np.intp), 1, model.classes)[0]
 
     truth, drawn = rates(np.ones(n))["value"], []

@@ -8,7 +8,7 @@ import pytest
 from scipy import stats
 
 from pgdefer import Votes
-from pgdefer.core.intervals import Cells, gap
+from pgdefer.core.intervals import Partition, gap
 from pgdefer.evaluation import reviewers
 from pgdefer.evaluation.agreement import krippendorff_alpha, others_verdict
 from pgdefer.evaluation.calibration import calibration
@@ -16,20 +16,22 @@ from pgdefer.evaluation.calibration import calibration
 
 def test_independent_cases_get_wilsons_interval():
     for right, n in (0, 12), (7, 20), (480, 500):
-        found = Cells(np.zeros(n, int), 1).rates(np.arange(n) < right)[0]
+        found = Partition(np.zeros(n, int), 1).rates(np.arange(n) < right)[0]
         expected = stats.binomtest(right, n).proportion_ci(method="wilson")
         assert (found.low, found.high) == pytest.approx(expected, abs=1e-9)
 
 
 def test_a_difference_of_rates_stays_within_one_however_few_the_cases():
-    found = Cells(np.array([0, 0, 1]), 2).differences(np.array([1.0, -1.0, 0.0]))
+    found = Partition(np.array([0, 0, 1]), 2).differences(np.array([1.0, -1.0, 0.0]))
     assert (found.low.tolist(), found.high.tolist()) == ([-1, -1], [1, 1])
 
 
 def test_copies_of_a_case_add_nothing():
     right = np.arange(200) % 5 > 0
-    once = Cells(np.zeros(200, int), 1).rates(right)[0]
-    copied = Cells(np.zeros(800, int), 1, units=np.arange(800) % 200).rates(np.tile(right, 4))[0]
+    once = Partition(np.zeros(200, int), 1).rates(right)[0]
+    copied = Partition(np.zeros(800, int), 1, units=np.arange(800) % 200).rates(np.tile(right, 4))[
+        0
+    ]
     assert (copied.low, copied.high) == pytest.approx((once.low, once.high))
 
 
@@ -51,7 +53,7 @@ def test_intervals_cover_the_truth(ours, theirs, unit, weighted):
             (hardness + 0.6 * rng.standard_normal((3, n)) < stats.norm.ppf(rates)[groups]).mean(0)
             for rates in (ours, theirs)
         )
-        cells = Cells(groups, k, rng.uniform(0.2, 3, n) if weighted else None, units)
+        cells = Partition(groups, k, rng.uniform(0.2, 3, n) if weighted else None, units)
         checks = [
             (cells.rates(a)[0], ours[0]),
             (gap(cells.rates(a)), np.ptp(ours)),

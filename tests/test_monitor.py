@@ -6,7 +6,7 @@ import pytest
 from scipy import stats
 
 from pgdefer import DeferralClassifier
-from pgdefer.operations.estimates import Sample, estimates
+from pgdefer.operations.estimates import WeightedGold, estimates
 from pgdefer.operations.following import Outcome
 from pgdefer.operations.sampling import draw
 from pgdefer.simulate import review_queue
@@ -44,7 +44,7 @@ def test_estimates_are_unbiased_and_cover_whatever_the_model(n_classes, sharpnes
     (found, y), rng, tables = outcome_of(n_classes, sharpness), np.random.default_rng(1), []
     for _ in range(150):
         rows, chances = draw(found, 60, rng)
-        sample = Sample(np.ones(1000), np.bincount(rows, 1 / chances, 1000))
+        sample = WeightedGold(np.ones(1000), np.bincount(rows, 1 / chances, 1000))
         tables += estimates(found, y, sample, 0 * y, 1, list(range(n_classes)))
     truths = {
         "error_rate": np.mean(found.decisions != y),

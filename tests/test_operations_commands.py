@@ -95,8 +95,9 @@ def test_a_refit_on_the_logs_knows_the_change_and_the_new_policy_avoids_it(truth
     assert pd.DataFrame(experts).set_index("expert").estimated_error["judge_3"] > 0.3
     command(f"monitor n.json week.csv {LOGS}", capsys)
     terms = "--max-error 0.03 --roster roster.csv --gold-cost 2 --rounds 2"
-    command(f"promise export.csv week.csv {READING} {terms} -o n.json {LOGS}", capsys)
-    assert "judge_3" not in command("route n.json week.csv", capsys)["load"]
+    for logs in LOGS, LOGS.removesuffix(" --gold gold.csv"):
+        command(f"promise export.csv week.csv {READING} {terms} -o n.json {logs}", capsys)
+        assert "judge_3" not in command("route n.json week.csv", capsys)["load"]
 
 
 @pytest.mark.parametrize(

@@ -87,6 +87,19 @@ def test_only_sampled_gold_counts_and_copies_or_thin_samples_count_for_less(queu
         model.promise(X, y, **terms, gold_chance=np.where(np.arange(len(y)) < 10, 0.02, 1))
 
 
+def test_the_cases_of_the_fit_are_refused(queue):
+    _, X, y, _ = queue
+    with pytest.raises(ValueError, match="the fit has not seen"):
+        DeferralClassifier("p_*").fit(X, y).promise(X, y, max_error=0.1)
+
+
+def test_votes_that_only_repeat_the_classifier_are_not_bought():
+    made = review_queue(2400, rng=0)
+    X = made.table[["p_1"]].assign(echo=1 * (made.table.p_1 > 0.5))
+    model = DeferralClassifier("p_1").fit(X[:1200], made.labels[:1200])
+    assert model.promise(X[1200:], made.labels[1200:], max_error=0.03, gold_cost=50).questions == 0
+
+
 @pytest.mark.parametrize(
     ("terms", "message"),
     [

@@ -17,7 +17,7 @@ _EXPERTS_SHOWN = 20
 
 
 def add_arguments(parser: ArgumentParser) -> None:
-    add_table_options(parser)
+    add_table_options(parser, logs=True)
     add_log_options(parser)
     add_model_options(parser)
     parser.add_argument(

@@ -20,7 +20,7 @@ _ROWS_SHOWN, _SUSPECTS_SHOWN = 37, 10
 
 def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument("model", metavar="MODEL", help="the file that decided these cases")
-    add_table_options(parser, new_cases=True, with_gold=True)
+    add_table_options(parser, new_cases=True, logs=True)
     add_log_options(parser)
     add = parser.add_argument
     add("--suspects", metavar="FILE", help="also write every gold label, likeliest wrong first")

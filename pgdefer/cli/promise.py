@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 
 
 def add_arguments(parser: ArgumentParser) -> None:
-    add_table_options(parser)
+    add_table_options(parser, logs=True)
     add_log_options(parser)
     add = parser.add_argument_group("the promise").add_argument
     add("--max-error", type=float, metavar="RATE", help="the most errors, as 0.02 for 2%%")

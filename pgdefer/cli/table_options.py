@@ -98,9 +98,11 @@ _FOR_LABELLED_CASES: _Options = {
         _COLUMN,
     ),
     "keep_together": ("--keep-together", "cases that share this value share a fold", _COLUMN),
-    "time": ("--time", "when each case came, as a number or a date", _COLUMN),
 }
-_FOR_GOLD = ("label", "gold_chance", "group", "weight", "keep_together", "time")
+_FOR_LOGS: _Options = {
+    name: _FOR_LABELLED_CASES[name]
+    for name in ("label", "gold_chance", "group", "weight", "keep_together")
+} | {"time": ("--time", "when each case came, as a number or a date", _COLUMN)}
 # These say how any file of votes is written. The others are about FILE alone.
 _FOR_ANSWERS = ("worker", "vote", "missing", "encoding")
 
@@ -109,7 +111,7 @@ def add_table_options(
     parser: ArgumentParser,
     *,
     new_cases: bool = False,
-    with_gold: bool = False,
+    logs: bool = False,
     optional_file: bool = False,
 ) -> None:
     """Add FILE and its options. For ``new_cases``, leave out those that a saved model settles."""
@@ -128,8 +130,7 @@ def add_table_options(
         help="more batches, or a file per rater",
     )
     options = _FOR_ANY_CASES if new_cases else _FOR_ANY_CASES | _FOR_LABELLED_CASES
-    if with_gold:
-        options = options | {name: _FOR_LABELLED_CASES[name] for name in _FOR_GOLD}
+    options = options | _FOR_LOGS if logs else options
     for name, (flag, description, settings) in options.items():
         table.add_argument(flag, dest=name, help=description, **settings)
     parser.set_defaults(table_options=tuple(options), need_labels=not new_cases)

@@ -49,7 +49,7 @@ def wilson(rate: Floats, n: Floats) -> Estimate:
     return Estimate(rate, (centre - reach).clip(0, rate), (centre + reach).clip(rate, 1))
 
 
-class Cells:
+class Partition:
     """Cases sorted into ``size`` cells, in each of which a mean is estimated."""
 
     def __init__(

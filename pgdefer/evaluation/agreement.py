@@ -3,7 +3,7 @@
 import numpy as np
 
 from ..core.checks import Floats, Indices
-from ..core.intervals import Cells, Estimate
+from ..core.intervals import Estimate, Partition
 from ..fairness.equal_rates.group_model import Answered
 
 
@@ -26,7 +26,9 @@ def krippendorff_alpha(counts: Floats, units: Indices | None = None) -> Estimate
 
     value = float(alpha(disagreement.sum(), totals))
     left_out = alpha(disagreement.sum() - disagreement, totals - votes)
-    cells = Cells(np.zeros(sizes.size, np.intp), 1, None, None if units is None else units[paired])
+    cells = Partition(
+        np.zeros(sizes.size, np.intp), 1, None, None if units is None else units[paired]
+    )
     error = cells.means((sizes.size - 1) * (left_out.mean() - left_out))[0]
     return Estimate(value, max(value + error.low, -1), min(value + error.high, 1))
 

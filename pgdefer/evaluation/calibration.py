@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from ..core.checks import Floats, Indices
-from ..core.intervals import Cells
+from ..core.intervals import Partition
 
 _EDGES = (0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 0.95, 0.99)
 
@@ -18,9 +18,9 @@ def calibration(
     ``error`` is the mean distance between confidence and accuracy over the bands.
     """
     band = np.searchsorted(_EDGES, confidence, "right")
-    bands = Cells(band, len(_EDGES) + 1, weights, units)
+    bands = Partition(band, len(_EDGES) + 1, weights, units)
     stated, accuracy = bands.rates(confidence).value, bands.rates(right)
-    whole = Cells(np.zeros_like(band), 1, weights, units)
+    whole = Partition(np.zeros_like(band), 1, weights, units)
     distance = np.nan_to_num(np.abs(stated - accuracy.value))[band]
     return {
         "confidence": float(np.average(confidence, weights=weights)),

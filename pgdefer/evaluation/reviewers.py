@@ -10,7 +10,7 @@ import pandas as pd
 from scipy.special import xlogy
 
 from ..core.checks import Flags, Floats, Indices
-from ..core.intervals import Cells
+from ..core.intervals import Partition
 from ..fairness.equal_rates.group_model import Answered
 from ..model.cases import rows_of
 
@@ -47,7 +47,7 @@ def accuracies(
     case, expert, vote = ballots
     known = truth >= 0
     cast = np.bincount(expert, minlength=n_experts)
-    cells = Cells(
+    cells = Partition(
         expert[known], n_experts, rows_of(weights, case[known]), rows_of(units, case[known])
     )
     rates = cells.rates((vote == truth)[known].astype(float))

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from ..core.checks import Floats, Indices, sums_by
-from ..core.intervals import Cells, Estimate, gap
+from ..core.intervals import Estimate, Partition, gap
 from ..fairness.equal_rates import FEWEST_CASES
 
 Summary = dict[str, Any]
@@ -47,12 +47,12 @@ class Scorecard:
             None if groups is None else self._split(groups[self.rows], len(group_names))
         )
 
-    def _split(self, part: Indices, size: int) -> tuple[Cells, Cells]:
+    def _split(self, part: Indices, size: int) -> tuple[Partition, Partition]:
         """By part, and by part and class."""
         n_classes = len(self.classes)
         return (
-            Cells(part, size, self.weights, self.units),
-            Cells(part * n_classes + self.labels, size * n_classes, self.weights, self.units),
+            Partition(part, size, self.weights, self.units),
+            Partition(part * n_classes + self.labels, size * n_classes, self.weights, self.units),
         )
 
     def _wrong(self, decisions: Indices) -> Floats:
@@ -79,7 +79,7 @@ class Scorecard:
                 summary |= {f"{rate}_{key}": found[key] for key in ("gap", "gap_interval")}
         return summary
 
-    def _rates(self, wrong: Floats, parts: Cells, by_class: Cells) -> list[Summary]:
+    def _rates(self, wrong: Floats, parts: Partition, by_class: Partition) -> list[Summary]:
         accuracy, missed = parts.rates(wrong).complement(), by_class.rates(wrong)
         errors = sums_by(by_class.cell, wrong, by_class.size).tolist()
         summaries: list[Summary] = [

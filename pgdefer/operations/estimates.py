@@ -19,7 +19,7 @@ from .following import Outcome
 
 
 @dataclass(frozen=True, eq=False)
-class Sample:
+class WeightedGold:
     """How much each case counts, and its gold, in the same total. A unit's cases may be alike."""
 
     counts: Floats
@@ -77,7 +77,12 @@ class Sample:
 
 
 def estimates(
-    outcome: Outcome, labels: Indices, sample: Sample, part: Indices, size: int, classes: list[Any]
+    outcome: Outcome,
+    labels: Indices,
+    sample: WeightedGold,
+    part: Indices,
+    size: int,
+    classes: list[Any],
 ) -> list[pd.DataFrame]:
     """For each part of the cases, a row of value, low and high for each rate.
 

@@ -38,14 +38,15 @@ def pooled(cases: Cases, first: Flags) -> Cases:
     Each sample stands for the queue by itself. At their own weights a thin one would drown a dense
     one, and both would say less than the dense one alone. So they get the same heaviest weight.
     """
-    chances, least = np.full(len(cases), np.nan), np.ones(len(cases))
-    for rows in map(np.flatnonzero, (first, ~first)):
-        selection = Selection.of(cases.take(rows)) if rows.size else None
-        if selection is None or selection.kind in _NO_SAMPLE:
+    chances = np.full(len(cases), np.nan)
+    for rows in filter(len, map(np.flatnonzero, (first, ~first))):
+        if (selection := Selection.of(cases.take(rows))).kind == "part":
             return cases
-        chances[rows] = selection.chance
-        least[rows] = np.nanmin(selection.chance[cases.has_gold[rows]])
-    return replace(cases, gold_chance=chances * least.min() / least)
+        if selection.is_fair:
+            chances[rows] = selection.chance / np.nanmin(selection.chance[cases.has_gold[rows]])
+    # Together they stand for all the cases, even for a batch that has no sample.
+    chances *= np.nansum(1 / chances[cases.has_gold]) / len(cases)
+    return replace(cases, gold_chance=np.minimum(chances, 1))
 
 
 @dataclass(frozen=True, eq=False)

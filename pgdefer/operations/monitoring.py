@@ -13,7 +13,7 @@ from ..model.annotators.drift import CLASSES, CLASSIFIER, Change
 from ..model.cases import Cases
 from ..model.model import Model
 from ..model.policy import ERROR_RATE
-from .estimates import Sample, estimates
+from .estimates import WeightedGold, estimates
 from .following import Outcome, outcome
 from .gold import Gold, NoSampleError, sample_weights
 from .trends import periods_of, trend
@@ -33,7 +33,7 @@ class Monitoring:
         ``value``, ``low`` and ``high``, for ``error_rate`` and for ``recall[c]``, ``precision[c]``
         and ``prevalence[c]`` of each class c. A value is NaN where no sampled gold bears on it.
     by_group : DataFrame or None
-        The same under each group's name.
+        The same under each group's name. Those of several columns are joined by " & ".
     stated_error : float
         The error rate by the model's own probabilities, which no gold has checked.
     changed : list
@@ -89,7 +89,8 @@ def monitor(model: Model, cases: Cases, ids: Any) -> Monitoring:
     by_group = over_time = None
     if cases.groups is not None:
         codes, names = encode(cases.groups, n)
-        by_group = pd.concat(by(codes, len(names)), keys=pd.Index(names, tupleize_cols=False))
+        keys = [" & ".join(map(str, each)) if isinstance(each, tuple) else each for each in names]
+        by_group = pd.concat(by(codes, len(names)), keys=keys)
     changes = _changes(model, cases, notes)
     changed = [model.experts[each.subject] for each in changes if each.subject >= 0]
     if cases.times is not None:
@@ -111,7 +112,7 @@ def monitor(model: Model, cases: Cases, ids: Any) -> Monitoring:
     )
 
 
-def _sample(cases: Cases, handed_on: Flags, notes: list[str]) -> Sample:
+def _sample(cases: Cases, handed_on: Flags, notes: list[str]) -> WeightedGold:
     """The policy, and not chance, sent the cases that it handed on, so they are a stratum."""
     counts, rest = cases.counts, np.flatnonzero(~handed_on)
     weights = counts * cases.has_gold
@@ -130,7 +131,7 @@ def _sample(cases: Cases, handed_on: Flags, notes: list[str]) -> Sample:
         notes.append(
             f"{waiting:,} case(s) are handed on and have no gold yet. They count as right."
         )
-    return Sample(counts, weights, cases.units)
+    return WeightedGold(counts, weights, cases.units)
 
 
 def _changes(model: Model, cases: Cases, notes: list[str]) -> list[Change]:

@@ -104,6 +104,8 @@ def draft(
 
 def promise(model: Model, cases: Cases, weights: Floats, terms: Policy) -> Promise:
     """Tested on the cases that have `sample_weights`. If no policy passes, the error says why."""
+    if _is_the_fits(cases, model.history):
+        raise ValueError("a promise needs cases that the fit has not seen, and these are its own")
     gold, cases = Gold.of(cases, weights), cases.take(np.flatnonzero(weights))
     tried = replayed(model, cases, gold, terms)
     first = next(tried)
@@ -116,6 +118,12 @@ def promise(model: Model, cases: Cases, weights: Floats, terms: Policy) -> Promi
             "give the cost of gold, or fit again on newer cases or with a wider gap"
         )
     return min(fair, key=lambda each: each.cost)
+
+
+def _is_the_fits(cases: Cases, history: Cases | None) -> bool:
+    if history is None or not 0 < cases.votes.n_votes == history.votes.n_votes:
+        return False
+    return all(map(np.array_equal, cases.votes.triples(), history.votes.triples()))
 
 
 def until_one_fails(tried: Iterable[tuple[T, Indices]], gold: Gold, terms: Policy) -> Iterator[T]:

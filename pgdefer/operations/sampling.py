@@ -8,7 +8,7 @@ from .following import Outcome
 
 # This part of the sample is spread evenly. It bounds the weight of a case on which the model is
 # sure, and so the harm if the model is wrong there.
-EVEN_SHARE = 0.4
+EVEN_SHARE = 0.3
 
 
 def draw(found: Outcome, size: int, rng: Seed = None) -> tuple[Indices, Floats]:

@@ -28,7 +28,8 @@ def summary(found: Monitoring, model: Model) -> list[str]:
         ]
     for each in found.changes.head(_CHANGES_SHOWN).itertuples():
         who = f"{each.what} {each.name!r}" if each.what != "classifier" else "the classifier"
-        sentences.append(f"Changed: {who} {each.how}, at {each.odds:.2g} times the odds.")
+        alike = " on equally hard cases" * (each.what == "expert")
+        sentences.append(f"Changed: {who} {each.how}, at {each.odds:.2g} times the odds{alike}.")
     if len(found.changes) > _CHANGES_SHOWN:
         sentences.append(f"There are {len(found.changes) - _CHANGES_SHOWN:,} more changes.")
     if found.changes.empty and model.baseline is not None:

@@ -86,7 +86,7 @@ def _trend(trend: pd.DataFrame, model: Model) -> Figure:
         if target.measure == ERROR_RATE:
             left.axhline(target.bound, color="0.25", linewidth=1, label="promised")
     left.set(ylabel="error rate", ylim=(0, None))
-    left.legend()
+    figure.legend(loc="outside upper left", ncols=3, frameon=False)
     right.plot(starts, trend.questions, "o-", color=_BLUE, markersize=4)
     right.set(ylabel="questions per case", ylim=(0, 1.15 * trend.questions.max() or 1))
     return figure

@@ -122,7 +122,7 @@ def find_cases(
         elif (np.diff(rows) > 0).all():
             rows = None
     why = f"missing from {truth.name}"
-    keep_others = options.need_labels and not needs_truth
+    keep_others = options.reads_gold and not needs_truth
     case, others = match_tasks(tasks, ids, None if keep_others else why)
     cases = CaseIndex(ids, CaseRows(ballots, case), CaseRows(truth, rows))
     if len(others):

@@ -63,14 +63,18 @@ def as_numbers(values: Any, name: str) -> np.ndarray:
     return array
 
 
+def _ends(array: np.ndarray) -> tuple[float, float]:
+    """The least and the greatest, or NaN. argmin takes far less time to begin than min."""
+    if array.size < 4000:
+        return array.item(array.argmin()), array.item(array.argmax())
+    return array.min().item(), array.max().item()
+
+
 def check_range(array: np.ndarray, name: str, low: float, high: float) -> None:
     """Refuse NaN and anything outside [low, high], naming the first offender."""
     if not array.size:
         return
-    if array.size < 1000:  # argmin finds a NaN as min does, and takes far less time to begin
-        least, most = array.item(array.argmin()), array.item(array.argmax())
-    else:
-        least, most = float(array.min()), float(array.max())
+    least, most = _ends(array)
     if not (low <= least and most <= high):
         wide = array.astype(float)
         place = np.argwhere(~((wide >= low) & (wide <= high)))[0]
@@ -120,7 +124,8 @@ def check_codes(array: np.ndarray, name: str, n_classes: int) -> None:
     """Refuse anything but the whole numbers below ``n_classes``, naming the first offender."""
     if array.dtype.kind == "b" or not array.size:
         return
-    if 0 <= array.min() <= array.max() < n_classes and (
+    least, most = _ends(array)
+    if 0 <= least <= most < n_classes and (
         array.dtype.kind != "f" or (array == np.floor(array)).all()
     ):
         return

@@ -46,13 +46,15 @@ def plan(design: Design, box: Box, point: Point) -> GapPlan:
         return _TOO_DEAR
     chosen = unsettled(point.x, point.slopes, point.diagonal, box.lower, box.upper, _IN_DOUBT)
     share = min(max(point.value, 1e-9), 0.4)  # about that of the cases that hold the curvature
-    each = design.gram_work(chosen.size) + design.case_cost / 2 / share
+    using, finding = design.gram_work(chosen.size), design.case_cost / 2 / share
     least = _VOTES_PER_WEIGHT * chosen.size / max(design.density, 1e-9)
-    sample = int(max(_USUAL_COST * design.pass_cost / each, least, 1))
-    if min(sample, n * share) * each + _elimination_cost(chosen.size) > most:
+    sample = min(max(_USUAL_COST * design.pass_cost / (using + finding), least), n * share)
+    if sample * (using + finding) + _elimination_cost(chosen.size) > most:
         return _TOO_DEAR
     stride = max(int(n * share / sample), 1)
-    return GapPlan(max(4 * stride * point.excess, LEAST), chosen, sample, stride)
+    # Where finding the cases is the dearer part, more of those that were read are used.
+    sample = max(least, sample * max(finding / using, 1), 1)
+    return GapPlan(max(3 * stride * point.excess, LEAST), chosen, int(min(sample, n)), stride)
 
 
 def _elimination_cost(size: int) -> float:
@@ -66,11 +68,11 @@ def gap(design: Design, q: Floats, b: float, box: Box, point: Point, planned: Ga
     curvatures = curvatures[cases]  # as they are, so that their Hessian is part of the whole
     hessian = design.gram(point.x, cases, q[cases], curvatures, chosen)
     step, (lower, upper, ridge) = np.zeros(point.x.size), box
-    fall, square = dual_terms(
+    fall, square, length = dual_terms(
         point.x, point.slopes, point.diagonal, lower, upper, ridge, hessian, chosen, curvatures,
         design.scale, step,
     )  # fmt: skip
-    if not (rho := max(design.scale, 1) * np.abs(step).sum()) <= 1:
+    if not (rho := max(design.scale, 1) * length) <= 1:  # a quick bound, which is often enough
         rho = design.largest_move(step, cases, stride)
     fall += 0.0 if point.lagrangian is None else max(point.lagrangian.unspent, 0.0)
     return max(fall + (1 + rho) * square / 2, expected) if rho <= 1 else np.inf

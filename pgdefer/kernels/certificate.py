@@ -62,8 +62,8 @@ def dual_terms(
     curvatures: np.ndarray,
     scale: float,
     step: np.ndarray,
-) -> tuple[float, float]:
-    """Write a Newton step d in the zeros ``step``. Return the box's gap for g + H d, and d' H d.
+) -> tuple[float, float, float]:
+    """Write a Newton step d in the zeros ``step``. Return the gap for g + H d, d' H d and |d|_1.
 
     ``hessian`` is H, some cases' own part of the log-loss's Hessian, in the ``chosen`` coordinates.
     Elsewhere H d is only bounded, through f's ``diagonal`` and those cases' ``curvatures``.
@@ -79,13 +79,13 @@ def dual_terms(
         room = x[j] - lower[j] if gradient[j] > 0 else upper[j] - x[j]
         own[a], is_chosen[j] = -gradient[j] if room * diagonal[j] > abs(gradient[j]) else 0.0, 1
     _solve(matrix, own)
-    gap = square = steepest = 0.0
+    gap = square = length = steepest = 0.0
     for a in range(size):
         j, push = chosen[a], 0.0
         for b in range(size):
             push += hessian[a, b] * own[b]
         gap += _fall(x[j], gradient[j] + push, lower[j], upper[j], ridge[j])
-        square, step[j] = square + own[a] * push, own[a]
+        square, length, step[j] = square + own[a] * push, length + abs(own[a]), own[a]
     for i in range(curvatures.size):
         steepest += max(scale * scale, 1.0) * curvatures[i]  # at least any H_jj
     for j in range(x.size):
@@ -95,4 +95,4 @@ def dual_terms(
                 _fall(x[j], gradient[j] - doubt, lower[j], upper[j], ridge[j]),
                 _fall(x[j], gradient[j] + doubt, lower[j], upper[j], ridge[j]),
             )
-    return gap, abs(square)
+    return gap, abs(square), length

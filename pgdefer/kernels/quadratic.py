@@ -21,6 +21,7 @@ from .machine import spread_wide as spread
 class _Matrix(NamedTuple):
     diagonal: np.ndarray
     hessian: np.ndarray  # padded
+    spans: np.ndarray  # of its rows, and then of the vectors: see `_add_rows`
     roots: np.ndarray
     vectors: np.ndarray
     factors: np.ndarray
@@ -38,17 +39,30 @@ def _dot(a: np.ndarray, b: np.ndarray) -> float:
 
 @inner({"contract"})
 def _add_rows(
-    table: np.ndarray, rows: np.ndarray, amounts: np.ndarray, count: int, target: np.ndarray
+    table: np.ndarray,
+    spans: np.ndarray,
+    rows: np.ndarray,
+    amounts: np.ndarray,
+    count: int,
+    target: np.ndarray,
 ) -> None:
-    """Add multiples of the table's rows, four at a time. ``rows`` says where each begins."""
+    """Add multiples of the table's rows, four at a time.
+
+    Experts who vote in teams make the Hessian block diagonal, but for the intercepts. So a row is
+    read only in the registers from ``spans[row, 0]`` to ``spans[row, 1]``, and in its last.
+    """
+    width, wide = uint64(target.size), uint64(WIDE)
     for t in range(count, count + -count % 4):
-        rows[t], amounts[t] = 0, 0.0
+        rows[t], amounts[t] = rows[count - 1], 0.0
     for t in range(0, count, 4):
         a, b, c, d = rows[t], rows[t + 1], rows[t + 2], rows[t + 3]
+        first = min(min(spans[a, 0], spans[b, 0]), min(spans[c, 0], spans[d, 0]))
+        end = max(max(spans[a, 1], spans[b, 1]), max(spans[c, 1], spans[d, 1]))
+        a, b, c, d = a * width, b * width, c * width, d * width
         wa, wb = spread(amounts[t]), spread(amounts[t + 1])
         wc, wd = spread(amounts[t + 2]), spread(amounts[t + 3])
-        for run in range(uint64(target.size // WIDE)):
-            j = run * uint64(WIDE)
+        for run in range(first, end + uint64(1)):
+            j = run * wide if run < end else width - wide
             part = plus(load(target, j), times(wa, load(table, a + j)))
             part = plus(part, times(wb, load(table, b + j)))
             part = plus(part, times(wc, load(table, c + j)))
@@ -61,16 +75,31 @@ def _multiply(matrix: _Matrix, rank: int, v: np.ndarray, product: np.ndarray) ->
     size, count = hessian.shape[0], 0
     # By symmetry a row serves as a column, and those that meet a zero are skipped.
     for i in range(size):
-        rows[count], product[i] = i * size, 0.0
+        rows[count], product[i] = i, 0.0
         amounts[count] = amount = roots[i] * v[i]
         count += amount != 0
-    _add_rows(hessian, rows, amounts, count, product[:size])
+    _add_rows(hessian, matrix.spans, rows, amounts, count, product[:size])
     for j in range(0, v.size, WIDE):
         part = times(load(matrix.diagonal, j), load(v, j))
         store(product, j, plus(part, times(load(roots, j), load(product, j))) if j < size else part)
     for t in range(rank):
-        rows[t], amounts[t] = t * v.size, matrix.factors[t] * _dot(v, matrix.vectors[t])
-    _add_rows(matrix.vectors, rows, amounts, rank, product)
+        rows[t], amounts[t] = t, matrix.factors[t] * _dot(v, matrix.vectors[t])
+    _add_rows(matrix.vectors, matrix.spans[size:], rows, amounts, rank * (v.size > 0), product)
+
+
+@inner()
+def _find_spans(hessian: np.ndarray, size: int, spans: np.ndarray) -> None:
+    for i in range(len(hessian)):
+        first, end, row = 0, len(hessian) // WIDE - 1, hessian[i]
+        while first < end and not total(times(load(row, first * WIDE), load(row, first * WIDE))):
+            first += 1
+        while first < end and not total(
+            times(load(row, (end - 1) * WIDE), load(row, (end - 1) * WIDE))
+        ):
+            end -= 1
+        spans[i, 0], spans[i, 1] = first, end
+    for i in range(len(hessian), len(spans)):
+        spans[i, 0], spans[i, 1] = 0, size // WIDE - 1
 
 
 @inner(VECTORISED)
@@ -266,7 +295,9 @@ def propose(
     step, roots, s, now = work[12], work[13], work[14], work[15]
     room = size + len(vectors) + 4
     scratch = np.empty(room, np.uint64), np.empty(room)
-    matrix = _Matrix(diagonal, hessian, roots, vectors, np.empty(len(vectors)), *scratch)
+    spans = np.empty((len(hessian) + len(vectors), 2), np.uint64)
+    _find_spans(hessian, size, spans)
+    matrix = _Matrix(diagonal, hessian, spans, roots, vectors, np.empty(len(vectors)), *scratch)
     for i in range(count):
         j = live[i]
         low[i], high[i], slope[i] = lower[j] - x[j], upper[j] - x[j], stretch * gradient[j]

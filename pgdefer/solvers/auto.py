@@ -60,14 +60,14 @@ class _Model:
 
     def minimiser(self, point: Point, stretch: float) -> Floats:
         (lower, upper, _), stiff = self.objective.box, self.stiff
-        prices = _NO_PRICES if point.lagrangian is None else point.lagrangian.prices
+        slopes, prices, _ = point.lagrangian or (point.gradient, _NO_PRICES, 0.0)
         if self.is_first and not (self.chosen.size or stiff.size) and point.value > 1e-100:
             # Votes are correlated, so the diagonal alone overshoots. With this term the model
             # cannot fall below 0, as f cannot.
             stiff = point.gradient[None] / math.sqrt(2 * point.value)
         self.is_first = False
         x = propose(
-            point.x, point.slopes, point.diagonal, lower, upper, self.budget, prices, stiff,
+            point.x, slopes, point.diagonal, lower, upper, self.budget, prices, stiff,
             self.secants, self.n_secants, self.hessian, self.chosen, self.damping, stretch,
             _MODEL_ACCURACY, self.products,
         )  # fmt: skip
@@ -208,11 +208,12 @@ def _search(
 
 
 def _worth_of_hessian(gaps: list[float], tol: float) -> float:
-    """The steps that a new Hessian should save, but not many more than have been spent without."""
-    spent = len(gaps) - 1
-    if not gaps[-1]:
+    """The steps that a new Hessian should save, but no more than have been spent without."""
+    spent, gap = len(gaps) - 1, gaps[-1]
+    if not gap:
         return 0.0
-    window = min(spent, 3 + spent // 4)
-    rate = math.log(gaps[-1 - window] / gaps[-1]) / window + 1e-9
-    distance = math.log(gaps[-1] / max(tol, 1e-15))
-    return min(distance / rate - distance / 1.3, 2 * spent)
+    window = 3 + spent // 4
+    rate = math.log(gaps[-1 - window] / gap) / window + 1e-9
+    distance = math.log(gap / (tol + 1e-15))
+    saved = distance / rate - distance / 1.3
+    return saved if saved < spent else spent

@@ -7,7 +7,7 @@ and an invalid one. Answers too large for a byte share the last kind below ``abs
 import numpy as np
 
 from .compiler import compiled
-from .machine import inner, uint64, word_at
+from .machine import uint64, word_at
 from .packed import TILE
 from .passes import WINDOW
 
@@ -58,38 +58,20 @@ def pack(kinds: np.ndarray, radix: int, digits: int, first: int, codes: np.ndarr
     for place in range(digits):
         place_values += power << uint64(56 - 8 * place)
         power *= uint64(radix)
-    rows_at_once, masks = max(_NEAREST_CACHE // max(width, 1), 16), np.empty(TILE, np.uint64)
-    last = np.zeros(8 * TILE + 8, np.uint8)  # for reads that would pass the end of the cells
+    rows_at_once = max(_NEAREST_CACHE // max(width, 1), 16)
     for top in range(0, height, rows_at_once):
-        for tile in range(codes.shape[0]):
-            for byte in range(TILE):
-                count = min(max(width - (tile * TILE + byte) * digits, 0), digits)
-                masks[byte] = ~uint64(0) >> uint64(64 - 8 * count) if count else uint64(0)
-            target, end = codes[tile, first:], min(top + rows_at_once, height)
-            roomy = min(max((cells.size - last.size - tile * TILE * digits) // width, top), end)
-            for i in range(uint64(top), uint64(roomy)):
-                at = i * uint64(width) + uint64(tile * TILE * digits)
-                _pack_tile(cells, at, digits, masks, place_values, target, i)
-            for i in range(uint64(roomy), uint64(end)):
-                rest = cells[np.int64(i) * width + tile * TILE * digits :]
-                for j in range(min(rest.size, last.size)):
-                    last[j] = rest[j]
-                _pack_tile(last, uint64(0), digits, masks, place_values, target, i)
-
-
-@inner()
-def _pack_tile(
-    cells: np.ndarray,
-    at: int,
-    digits: int,
-    masks: np.ndarray,
-    place_values: int,
-    target: np.ndarray,
-    row: int,
-) -> None:
-    for byte in range(uint64(TILE)):
-        word = word_at(cells, at + byte * uint64(digits)) & masks[byte]
-        target[row, byte] = word * place_values >> uint64(56)
+        for byte in range(codes.shape[0] * TILE):
+            count = min(max(width - byte * digits, 0), digits)
+            mask = ~uint64(0) >> uint64(64 - 8 * count) if count else uint64(0)
+            column, within = codes[byte // TILE, first:], uint64(byte % TILE)
+            for i in range(uint64(top), uint64(min(top + rows_at_once, height))):
+                at, word = i * uint64(width) + uint64(byte * digits), uint64(0)
+                if at + uint64(8) <= uint64(cells.size):
+                    word = word_at(cells, at) & mask
+                else:
+                    for place in range(uint64(count)):
+                        word |= uint64(cells[at + place]) << uint64(8) * place
+                column[i, within] = word * place_values >> uint64(56)
 
 
 @compiled()

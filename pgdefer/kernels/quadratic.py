@@ -88,18 +88,50 @@ def _multiply(matrix: _Matrix, rank: int, v: np.ndarray, product: np.ndarray) ->
 
 
 @inner()
+def _is_zero(row: np.ndarray, run: int) -> bool:
+    values = load(row, run * WIDE)
+    return total(times(values, values)) == 0
+
+
+@inner()
 def _find_spans(hessian: np.ndarray, size: int, spans: np.ndarray) -> None:
     for i in range(len(hessian)):
         first, end, row = 0, len(hessian) // WIDE - 1, hessian[i]
-        while first < end and not total(times(load(row, first * WIDE), load(row, first * WIDE))):
+        while first < end and _is_zero(row, first):
             first += 1
-        while first < end and not total(
-            times(load(row, (end - 1) * WIDE), load(row, (end - 1) * WIDE))
-        ):
+        while first < end and _is_zero(row, end - 1):
             end -= 1
         spans[i, 0], spans[i, 1] = first, end
     for i in range(len(hessian), len(spans)):
         spans[i, 0], spans[i, 1] = 0, size // WIDE - 1
+
+
+@inner(VECTORISED)
+def _add_secants(
+    matrix: _Matrix,
+    rank: int,
+    history: np.ndarray,
+    n_points: int,
+    live: np.ndarray,
+    now: np.ndarray,
+    s: np.ndarray,
+) -> int:
+    """Make the BFGS updates, and return the new rank. ``now`` is the diagonal; ``s`` is scratch."""
+    for t in range(max(n_points - len(history), 0), n_points):
+        secant = history[t % len(history)]
+        pushed, change = matrix.vectors[rank], matrix.vectors[rank + 1]
+        # Curvature drifts as the weights grow, so bring the old secant to today's level.
+        today = past = 0.0
+        for i in range(live.size):
+            s[i], change[i] = secant[0, live[i]], secant[1, live[i]]
+            today, past = today + now[i] * s[i] * s[i], past + secant[2, live[i]] * s[i] * s[i]
+        _multiply(matrix, rank, s, pushed)
+        predicted, observed = _dot(s, pushed), _dot(s, change)
+        drift = today / past if past > 0 else 1.0
+        if predicted > 1e-280 and drift * observed > 1e-10 * predicted:
+            matrix.factors[rank], matrix.factors[rank + 1] = -1.0 / predicted, drift / observed
+            rank += 2
+    return rank
 
 
 @inner(VECTORISED)
@@ -270,8 +302,8 @@ def propose(
     diagonal there), of which the last ``n_points`` apply. ``stretch`` lengthens the step.
     Under a ``budget``, the gradient is the Lagrangian's, whose multipliers are ``prices``.
     """
-    capacity, proposal = history.shape[0], np.empty(x.size)
-    n_pairs, live, count = min(n_points, capacity), np.empty(x.size + 1, np.uint64), chosen.size
+    proposal, n_pairs = np.empty(x.size), min(n_points, len(history))
+    live, count = np.empty(x.size + 1, np.uint64), chosen.size
     # The model leaves out what cannot move and lately did not, as most of a wide crowd.
     for j in range(x.size):
         proposal[j] = _room(x[j], gradient[j], lower[j], upper[j]) * abs(gradient[j])
@@ -286,11 +318,12 @@ def propose(
         live[i], proposal[chosen[i]] = chosen[i], -1.0
     for j in range(x.size):
         live[count] = j
+        # Under a budget, one with no slope may be the one who takes up what the others leave.
         count += (proposal[j] > 0) | (budget is not None and proposal[j] == 0 == gradient[j])
         proposal[j] = x[j]
 
     size, rank = count + prices.size + -(count + prices.size) % WIDE, stiff.shape[0]
-    work, vectors = aligned_zeros(16, size), aligned_zeros(rank + 2 * n_pairs, size)
+    work, vectors = aligned_zeros(np.int64(16), size), aligned_zeros(rank + 2 * n_pairs, size)
     diagonal, inverse, low, high, slope = work[7], work[8], work[9], work[10], work[11]
     step, roots, s, now = work[12], work[13], work[14], work[15]
     room = size + len(vectors) + 4
@@ -313,19 +346,7 @@ def propose(
         matrix.factors[t] = 1.0
         for i in range(count):
             vectors[t, i] = stiff[t, live[i]]
-    for t in range(n_points - n_pairs, n_points):
-        secant, pushed, change = history[t % capacity], vectors[rank], vectors[rank + 1]
-        # Curvature drifts as the weights grow, so bring the old secant to today's level.
-        today = past = 0.0
-        for i in range(count):
-            s[i], change[i] = secant[0, live[i]], secant[1, live[i]]
-            today, past = today + now[i] * s[i] * s[i], past + secant[2, live[i]] * s[i] * s[i]
-        _multiply(matrix, rank, s, pushed)
-        predicted, observed = _dot(s, pushed), _dot(s, change)
-        drift = today / past if past > 0 else 1.0
-        if predicted > 1e-280 and drift * observed > 1e-10 * predicted:
-            matrix.factors[rank], matrix.factors[rank + 1] = -1.0 / predicted, drift / observed
-            rank += 2
+    rank = _add_secants(matrix, rank, history, n_points, live[:count], now, s)
 
     if budget is None:
         ties = None

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from pgdefer.core.checks import Floats
+from pgdefer.core.checks import Floats, sums_by
 from pgdefer.evaluation import baselines
 from pgdefer.model.cases import NO_GOLD, Cases
 from pgdefer.model.model import Model
@@ -56,7 +56,9 @@ def _estimates(run: Run, fits: dict[str, Any], rng: np.random.Generator) -> dict
     draws = 400 if run.full else 60
     # A crowd needs many more cases than are drawn, or the sample is a census.
     pools = {name: fit for name, fit in fits.items() if len(fit[1]) >= 200}
-    frame = pd.DataFrame({name: _worth(*fit, 50, draws, rng) for name, fit in pools.items()}).T
+    frame = pd.DataFrame(
+        {name: _worth(model, pool, 50, draws, rng) for name, (model, pool) in pools.items()}
+    ).T
     frame.loc["geometric mean"] = means = np.exp(np.log(frame).mean())
     shown = _show("Plain labels that one is worth, and coverage, at 50 gold cases", frame)
     model, pool = fitted_on_a_third(simulated(30_000, rng)[0], rng)
@@ -90,7 +92,7 @@ def _worth(
     truth, drawn = rates(np.ones(n))["value"], []
     for _ in range(draws):
         rows, chances = draw(found, size, rng)
-        drawn.append(rates(np.bincount(rows, 1 / chances, n)).to_numpy())
+        drawn.append(rates(sums_by(rows, 1 / chances, n)).to_numpy())
     value, low, high = np.transpose(drawn, (2, 0, 1))
     squared = pd.Series(np.mean((value - truth.to_numpy()) ** 2, axis=0), truth.index)
     covers = pd.Series(

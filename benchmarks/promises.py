@@ -37,7 +37,10 @@ _THRESHOLDS = np.geomspace(1e-9, 1, 400)
 
 def measure(run: Run) -> dict[str, Any]:
     draws, rng = 1000 if run.full else 60, np.random.default_rng(0)
-    found = {name: _broken(*setting, draws, rng) for name, *setting in _settings(run, rng)}
+    found = {
+        name: _broken(model, pool, terms, design, draws, rng)
+        for name, model, pool, terms, design in _settings(run, rng)
+    }
     rows = [[name, *(f"{share:.3f}" for share in shares)] for name, shares in found.items()]
     table(f"Promises at 95% confidence, over {draws:,} draws of gold", ["", "made", "broken"], rows)
     if run.full:

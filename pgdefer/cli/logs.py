@@ -95,6 +95,7 @@ def _with_gold(cases: "Cases", table: "Table", arguments: Namespace, notes: list
     notes += more
     if differ := np.count_nonzero(cases.has_gold & (labels >= 0) & (labels != cases.labels)):
         notes.append(f"--gold replaces {differ:,} label(s) of {arguments.file}.")
+    assert cases.gold_chance is not None
     stays = np.isnan(chances) & (cases.has_gold | (labels < 0))
     return replace(
         cases,

@@ -51,8 +51,8 @@ class PromisedPolicy:
         decisions = estimator.classes_[found.decisions]
         if estimator._model.policy.gold_cost is None:
             return decisions
-        is_number = decisions.dtype.kind in "iuf"
-        return np.where(found.handed_on, np.nan if is_number else None, decisions)  # type: ignore[arg-type]
+        blank: Any = np.nan if decisions.dtype.kind in "iuf" else None
+        return np.where(found.handed_on, blank, decisions)
 
     def sample(self, X: Any, size: int, rng: Seed = None, **keywords: Any) -> pd.DataFrame:
         """As `DeferralClassifier.sample`, with the cases that are handed on besides."""

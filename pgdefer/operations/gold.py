@@ -84,4 +84,4 @@ class Gold:
         """Each unit's errors beyond those allowed, whose mean is below 0 if the target is kept."""
         counted = self.weights * target.counts(self.labels, decisions)
         excess = np.bincount(self.units, counted * ((decisions != self.labels) - target.allowed))
-        return excess, float(np.bincount(self.units, self.weights).max())
+        return excess.astype(float), float(np.bincount(self.units, self.weights).max())

@@ -49,7 +49,7 @@ def read_gold(paths: Sequence[FilePath], table: Table, **reading: Any) -> GoldFi
     rows = pd.DataFrame(
         {"label": classes.decode(said, soft=False)[said.codes[0]], "chance": np.nan}
     )
-    if name := sheet.find(CHANCE):
+    if name := sheet.find(CHANCE, "gold chance", "chance"):
         cells = sheet.select([name])
         numbers = read_numbers(cells, options.decimal, "point")
         wrong = ~cells.missing & ~((numbers > 0) & (numbers <= 1))

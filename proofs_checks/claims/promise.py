@@ -27,7 +27,7 @@ def equal_weights_give_the_binomial_tail(bound: float = 1.0) -> Outcome:
     error = 0.0
     for n, rate in (1, 0.9), (30, 0.2), (149, 0.02), (1000, 0.05), (20_000, 0.01):
         for k in range(0, int(n * rate) - 1 if n > 1 else 1, max(int(n * rate) // 10, 1)):
-            found = p_value((np.arange(n) < k) - rate, bound * (1 - rate))
+            found = p_value(np.where(np.arange(n) < k, 1 - rate, -rate), bound * (1 - rate))
             error = max(error, abs(found / binom.cdf(k, n, rate) - 1))
     return Outcome(error < 1e-6, {"relative error": error})
 

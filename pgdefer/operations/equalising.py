@@ -110,6 +110,9 @@ def _deployments(
         yield among(ranks(case, rng.random(case.size)) < count, budget=count)
     for order in biases, biases.max() - biases:
         yield among(ranks(case, order[expert]) < 2, total=2 * n)
+    for total in (count * n for count in {0.5, 1, 2}.intersection(counts)):
+        capacity = np.full(len(cases.experts), np.ceil(total / askable.size))
+        yield Deployment(Limits(total=round(total)), capacity)
     # The stronger an expert is, the dearer, so that the weak are asked first.
     costs = np.geomspace(0.1, 6, len(cases.experts))[strengths[:-1].argsort().argsort()]
     for price in _PRICES[1::2]:

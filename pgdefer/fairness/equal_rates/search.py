@@ -13,8 +13,9 @@ from .programme import TOLERANCE, Decided, Programme
 _MAX_STEPS = 30
 _WARM, _ROUGHLY = 0.1, 30 * TOLERANCE
 _NEGLIGIBLE_COST = 0.01
-# Further sweeps chase the noise by which similar programmes differ, and do worse on new cases.
-_SWEEPS, _STEPS_PER_VISIT = 3, 2
+# Similar programmes pull at the same strata, and whole steps would make them overshoot in turn.
+# Further sweeps chase the noise by which they differ, and do worse on new cases.
+_SWEEPS, _RELAXATION = 8, 0.4
 
 
 def solve_roughly(programme: Programme) -> Decided:
@@ -27,8 +28,8 @@ def solve_together(
 ) -> tuple[Floats, float]:
     """The shifts (strata, C, G) that suit all the programmes, and their mean cost.
 
-    Each in turn mends its own multipliers, given the others' (Hildreth, 1957), from where it was
-    optimal alone. The first has the last turn, and sets the temperature.
+    Each in turn takes a Newton step on its own multipliers, given the others' (Hildreth, 1957),
+    from where it was optimal alone. The first has the last turn, and sets the temperature.
     """
     use = np.array([sums_by(each.strata, each.weights, n_strata) for each in programmes])
     leverage = use / np.maximum([each.share for each in programmes] @ use, 1e-300)
@@ -43,9 +44,9 @@ def solve_together(
             start, own[k] = own[k].copy(), 0
             others = each.rewards(np.tensordot(leverage.T, own / masses, 1))
             given = replace(each, others=others, leverage=leverage[k, each.strata])
-            steps = _ascend(given, start, temperature, _ROUGHLY)
-            *_, point = islice(steps, _STEPS_PER_VISIT + 1)
-            own[k], costs[k] = point.multipliers, each.share * each.value(point)
+            *_, point = islice(_ascend(given, start, temperature, _ROUGHLY), 2)
+            own[k] = start + (_RELAXATION if k else 1) * (point.multipliers - start)
+            costs[k] = each.share * each.value(point)
     return np.tensordot(leverage.T, own / masses, 1), float(costs.sum())
 
 

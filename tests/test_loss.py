@@ -41,6 +41,7 @@ def test_a_loss_takes_its_problems_set(with_diagonal):
     slow = solve(loss, "pgd", callback=lambda step: run.append(step.x))
     assert slow.objective == pytest.approx(result.objective, abs=1e-6)
     assert audit(loss, run, "pgd", optimum=result).holds
+    assert solve(loss, "mirror", 1e-3).objective == pytest.approx(result.objective, abs=1e-3)
     assert not audit(loss, [loss.centre] * 500, "pgd").holds
 
 

@@ -64,7 +64,7 @@ class Loss(Objective):
 
     def unpack(self, x: Floats) -> tuple[Floats, Any]:
         """As the problem that is the domain unpacks x."""
-        return (super() if self._problem is None else self._problem).unpack(x)
+        return super().unpack(x) if self._problem is None else self._problem.unpack(x)
 
 
 def _corners(domain: Any) -> tuple[Floats, Floats]:

@@ -184,7 +184,7 @@ def tie(
         low[own], high[own] = errors[region] - left, 0.0 if budget.exact else budget.total
         places[region, 0], counts[region], cost[own], slope[own] = own, 1, 1.0, prices[region]
     for i in range(live.size):
-        region, member = divmod(np.int64(live[i]), m)
+        region, member = divmod(int(np.int64(live[i])), m)
         if region < k and budget.costs[member] > 0:
             places[region, counts[region]], cost[i] = i, budget.costs[member]
             counts[region] += 1

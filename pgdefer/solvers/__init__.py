@@ -143,16 +143,18 @@ def _iterates(
     if method == "pgd" and isinstance(step, str) and step == "backtracking":
         return pgd.backtracking_iterates(problem, x)
     if step is None:
-        own = mirror.smoothness(problem) if method == "mirror" else smoothness_of(problem)
         # With L = 0 the objective is linear, and any step is safe.
-        step = 1 / max(own, 1 / checks.MAX_MAGNITUDE)
+        step = 1 / max(smoothness_of(problem, method == "mirror"), 1 / checks.MAX_MAGNITUDE)
     step = checks.as_number(step, "step", low=1e-300)
     if method == "fista":
         return fista.iterates(problem, x, step, restart)
     return (mirror if method == "mirror" else pgd).iterates(problem, x, step)
 
 
-def smoothness_of(problem: Objective) -> float:
+def smoothness_of(problem: Objective, entropic: bool) -> float:
+    """L. A Euclidean one also holds in the l1 norm of mirror descent, but may grow with m."""
+    if entropic and isinstance(problem, Problem):
+        return problem.l1_smoothness
     if (smoothness := getattr(problem, "smoothness", None)) is None:
         raise ValueError("this objective has no L of its own: give one as smoothness")
     return smoothness

@@ -133,7 +133,7 @@ def audit(
         rate = _NAMED[rate]
     entropic = rate is bounds.mirror
     if smoothness is None:
-        smoothness = mirror.smoothness(problem) if entropic else smoothness_of(problem)
+        smoothness = smoothness_of(problem, entropic)
     smoothness = checks.as_number(smoothness, "smoothness")
 
     rows, starts = list[Floats](), list[float]()

@@ -4,7 +4,6 @@ The intercepts take a projected gradient step of the same length (Beck and Tebou
 """
 
 from collections.abc import Iterator
-from typing import Any
 
 import numpy as np
 
@@ -27,14 +26,6 @@ def iterates(objective: Objective, start: Floats, step: float) -> Iterator[Point
         x, weights = objective.box.clip(point.x - step * point.gradient), np.exp(logs)
         rows(x)[:] = weights / weights.sum(axis=1, keepdims=True)
         point = objective.at(x)
-
-
-def smoothness(objective: Any) -> float:
-    """L in the norm that is l1 on each region's weights. It does not grow with m."""
-    _simplex(objective)
-    if not hasattr(objective, "l1_smoothness"):
-        raise ValueError("only a Problem knows its L for mirror descent: give step, or smoothness")
-    return objective.l1_smoothness
 
 
 def radius(objective: Objective, start: Floats, end: Floats) -> float:

@@ -92,7 +92,7 @@ def it_saves_steps(tol: float = 1e-6) -> Outcome:
         steps = auto.iterates(problem, 0 * problem.lower, tol)
         plain = follow(steps, tol, 1000, record=True).history
         assert plain is not None
-        arrival = np.argmax(plain.objective <= optimum(problem).objective + tol)
+        arrival = int(np.argmax(plain.objective <= optimum(problem).objective + tol))
         counts.append((arrival, solve_quietly(problem, tol=tol).n_iter, plain.gap.size - 1))
     arrive, curved, tangent = np.mean(counts, axis=0)
     measured = {"to arrive": arrive, "by curvature": curved, "by the tangent": tangent}

@@ -66,7 +66,7 @@ def smoothness_is_covered(factor: float = 1.0) -> Outcome:
         d = rng.normal(size=x.size) ** 3
         weights = problem.unpack(d)[0]
         length = np.sum(np.abs(weights).sum(axis=1) ** 2) + np.sum(d[weights.size :] ** 2)
-        return share(d @ problem.hessian(x) @ d, factor * problem.l1_smoothness * length)
+        return share(float(d @ problem.hessian(x) @ d), factor * problem.l1_smoothness * length)
 
     return worst_ratio(ratio, any_problems(feasible=Simplex()), generators)
 

@@ -92,7 +92,7 @@ def prepare(cases: Cases, classes: np.ndarray, settings: Settings) -> Prepared:
         responses=cases.responses,
         labels=cases.labels,
         weights=cases.counts,
-        n_sampled=np.count_nonzero(sample.gold),
+        is_found=cases.has_gold & (sample.gold == 0),
     )
     folds = stratified_folds(
         cases.labels, _N_FOLDS, np.random.default_rng(settings.seed), cases.units

@@ -24,9 +24,14 @@ from .dependence import NO_BLOCK, Dependence, discount
 
 _PRIOR_VOTES = 12  # k of `Confusion`, until cross-validation chooses it
 _MOST_CYCLES, _TOLERANCE = 12, 2e-3
-_FIRST_ONE_COIN, _MOST_ONE_COIN, _PLAIN_MISFIT = 0.3, 0.75, 0.3
+# The share of one coin in the first cycle, and its most. It has the most at a misfit this plain,
+# and half of that with this few votes.
+_FIRST_ONE_COIN, _MOST_ONE_COIN, _PLAIN_MISFIT, _FEW_VOTES = 0.3, 0.75, 0.3, 400
 # A sure first guess would take a block's shared errors for truth, and hide the block.
 _CAUTION = 0.6
+_NEVER_FOUND = 0.05  # the least share of a kind of case that goes unfound
+_GOLD_FOR_ANY_BLOCK = 100
+_ANY_BLOCK, _NEAR_COPIES = 0.1, 0.7  # correlations, beyond the crowd's
 _IMPOSSIBLE = -1e3
 
 
@@ -64,7 +69,7 @@ class DawidSkene:
     ----------
     labels : (n,) gold, of whatever kind, or negative
     weights : (n,) in cases
-    n_sampled : the number of cases with sampled gold
+    is_found : (n,) whose gold was found, and not sampled
     classifier : (n, C) out-of-fold probabilities, or None
     may_reorder : whether the classifier's columns may be mislabelled, as they came from outside
     """
@@ -72,29 +77,47 @@ class DawidSkene:
     responses: Responses
     labels: Indices
     weights: Floats
-    n_sampled: int
+    is_found: Flags
     classifier: Floats | None = None
     may_reorder: bool = False
 
     def fit(self) -> tuple[Annotators, Floats]:
-        """EM to convergence, from a majority in which near-copies share one vote.
+        """The model, and each case's (n, C) posterior.
 
-        Returns the model, and each case's (n, C) posterior.
+        With little gold, good experts who are independent look much like worse ones who err
+        together. So only near-copies form blocks, unless other blocks explain more of the agreement
+        and leave the best expert out.
         """
+        if self._gold.size == self.labels.size or self._n_sampled >= _GOLD_FOR_ANY_BLOCK:
+            return self._converged(_ANY_BLOCK)
+        model, posterior = plain = self._converged(_NEAR_COPIES)
+        blocks = model.dependence.blocks
+        if (self._dependence(model.confusion, posterior, _ANY_BLOCK)[0].blocks == blocks).all():
+            return plain
+        other, best = self._converged(_ANY_BLOCK), model.confusion.accuracy.argmax()
+        return plain if other[0].dependence.blocks[best] > blocks[best] == NO_BLOCK else other
+
+    @cached_property
+    def _n_sampled(self) -> int:
+        return self._gold.size - np.count_nonzero(self.is_found)
+
+    def _converged(self, least: float) -> tuple[Annotators, Floats]:
+        """EM from a majority in which near-copies share one vote, with blocks from ``least`` up."""
         copies = self._agreement.similarity()[self.responses.expert]
         logits = majority_logits(self.responses, _CAUTION / copies)
-        model = self._start(logits)
+        model, posterior = self._start(logits, least), self._posterior(logits)
         for cycle in range(_MOST_CYCLES * (self._gold.size < self.labels.size)):
             before = model.shares
             model, logits = self._accelerated(model, 4.0**cycle)
-            dependence, one_coin = self._dependence(model.confusion, self._posterior(logits))
+            posterior = self._posterior(logits)
+            dependence, one_coin = self._dependence(model.confusion, posterior, least)
             confusion = replace(model.confusion, one_coin=one_coin)
             model = self._calibrated(replace(model, confusion=confusion, dependence=dependence))
             if cycle > 1 and np.abs(np.log(model.shares / before)).max() < _TOLERANCE:
                 break
-        return model, self._posterior(logits)
+        return model, posterior
 
-    def _start(self, logits: Floats) -> Annotators:
+    def _start(self, logits: Floats, least: float) -> Annotators:
         confusion, shares = self.maximised(self._posterior(logits))
         known = self._with_gold(logits)
         soft, classifier = (
@@ -102,7 +125,7 @@ class DawidSkene:
         )
         if self._classifier is not None and not self.may_reorder:
             classifier = self._classifier.at_face_value
-        dependence, one_coin = self._dependence(confusion, self._posterior(logits))
+        dependence, one_coin = self._dependence(confusion, self._posterior(logits), least)
         if self._gold.size < self.labels.size:
             one_coin = (
                 _FIRST_ONE_COIN  # A majority overstates a rare class, and this soon mends it.
@@ -153,6 +176,12 @@ class DawidSkene:
         own = self.responses
         return own.indicator(own.strength * self.is_checked[own.expert] * self.weights[own.case]).T
 
+    @cached_property
+    def _telling(self) -> Floats:
+        """The weights of the cases that say something of the base rates."""
+        heard = self.is_checked[self.responses.expert] | (not self.is_checked.any())
+        return self.weights * ((self.labels >= 0) | (self.responses.total(1.0 * heard) > 0))
+
     def counts(self, posterior: Floats) -> Floats:
         """(pairs, C): N."""
         return self._counted @ posterior
@@ -164,14 +193,30 @@ class DawidSkene:
         return logits
 
     def _posterior(self, logits: Floats) -> Floats:
+        """A case that nobody found is less likely to be of a kind that is often found."""
+        if self.is_found.any():
+            kinds, found = self._kinds
+            expected = np.bincount(
+                kinds.ravel(), (self.weights[:, None] * softmax(logits)).ravel(), found.size
+            )
+            logits = logits + np.log(np.maximum(1 - found / (expected + 1), _NEVER_FOUND))[kinds]
         return softmax(self._with_gold(logits))
+
+    @cached_property
+    def _kinds(self) -> tuple[Indices, Floats]:
+        """(n, C): a case's kind, by its class and whether most votes missed it; and the found."""
+        tallies, found = self.responses.tallies(), np.flatnonzero(self.is_found)
+        n_classes = tallies.shape[1]
+        kinds = np.arange(n_classes) + n_classes * (tallies < tallies.max(axis=1, keepdims=True))
+        return kinds, np.bincount(
+            kinds[found, self.labels[found]], self.weights[found], 2 * n_classes
+        )
 
     def maximised(self, posterior: Floats, one_coin: float = 0.0) -> tuple[Confusion, Floats]:
         """The M step."""
         responses, counts = self.responses, self.counts(posterior)
         confusion = Confusion.fit(responses.pairs[0], counts, responses.shape[1], _PRIOR_VOTES)
-        # A case with neither gold nor votes says nothing of the base rates.
-        shares = (self.weights * ((self.labels >= 0) | (responses.per_case > 0))) @ posterior + 0.5
+        shares = self._telling @ posterior + 0.5
         return replace(confusion, one_coin=one_coin), shares / shares.sum()
 
     def _likelihood(self, model: Annotators) -> Callable[[Confusion], Floats]:
@@ -188,12 +233,21 @@ class DawidSkene:
         votes = responses.indicator(hard)
         return lambda confusion: votes @ confusion.evidence(confusion.pairs) + rest
 
-    def _dependence(self, confusion: Confusion, posterior: Floats) -> tuple[Dependence, float]:
-        """Also the share of one coin. Where independence is plainly false, matrices mislead."""
+    def _dependence(
+        self, confusion: Confusion, posterior: Floats, least: float
+    ) -> tuple[Dependence, float]:
+        """Also the share of one coin: whole matrices need independence, and many votes or gold."""
         dependence, misfit = self._agreement.dependence(
-            replace(confusion, one_coin=0.0), posterior, self.n_sampled
+            replace(confusion, one_coin=0.0),
+            posterior,
+            self._gold.size - np.count_nonzero(self.is_found),
+            least,
         )
-        return dependence, _MOST_ONE_COIN * min(misfit / _PLAIN_MISFIT, 1) ** 2
+        unlabelled = self.responses.per_case[self.labels < 0].sum() / max(
+            self.responses.case.size, 1
+        )
+        few = unlabelled * _FEW_VOTES / (_FEW_VOTES + self.responses.case.size)
+        return dependence, _MOST_ONE_COIN * max(min(misfit / _PLAIN_MISFIT, 1) ** 2, few)
 
     @cached_property
     def _classifier(self) -> Forecasts | None:

@@ -6,7 +6,7 @@ of its own case, and nothing about how common such cases are.
 """
 
 from dataclasses import dataclass
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 from scipy.special import bdtr, chdtrc
@@ -118,14 +118,23 @@ def _inferred(cases: Cases) -> Selection:
         note = taken("a random sample", "their cases look like the rest", instead)
         return Selection(chance, "sampled", note)
     # Choosing by the votes favours some cases whatever their labels. Appeals favour the errors.
-    kept, against = (np.bincount(stratum, own).astype(int) for own in (confirms, overturns))
-    if (
-        not _strata(confirms, traits, first > second).any()
-        or bdtr(kept, kept + against, 0.5).min() < _BY_CHANCE
-    ):
+    against, kept = (np.bincount(traits[0], own).cumsum() for own in (overturns, confirms))
+    if _outnumbers(against, kept) or not _strata(confirms, traits, first > second).any():
         return found("they favour the cases that the votes got wrong")
+    # Checking what was flagged finds false alarms. Confirming a class finds its misses.
+    has, said = (own[gold] == np.bincount(labels[gold]).argmax() for own in (labels, traits[1]))
+    usual = np.mean(traits[1] == np.bincount(labels[gold]).argmax())
+    if _outnumbers(said.sum(), usual * n_gold) and _outnumbers(
+        np.sum(has & ~said), np.sum(said & ~has)
+    ):
+        return found("they favour one class, even where the votes missed it")
     note = taken("chosen by the votes alone", "they favour some patterns of votes", instead)
     return Selection(chance, "part", note)
+
+
+def _outnumbers(more: Any, fewer: Any) -> bool:
+    """Whether any count is clearly above its rival, by a sign test."""
+    return bool(np.min(bdtr(fewer, np.asarray(more + fewer, int), 0.5)) < _BY_CHANCE)
 
 
 def _strata(chosen: Flags, traits: tuple[Indices, ...], among: Flags | None = None) -> Indices:

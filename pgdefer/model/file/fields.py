@@ -14,13 +14,13 @@ from ...core import checks
 from ...core.checks import MAX_MAGNITUDE
 from ..annotators.confusion import MAX_CELLS
 
-Sizes = dict[str, int]
+Axes = dict[str, int]
 
 
 class Field(Protocol):
     def write(self, value: Any) -> Any: ...
 
-    def read(self, saved: Any, name: str, sizes: Sizes) -> Any: ...
+    def read(self, saved: Any, name: str, sizes: Axes) -> Any: ...
 
 
 def array(
@@ -54,7 +54,7 @@ class Array:
     def write(self, value: Any) -> Any:
         return np.asarray(value).tolist()
 
-    def read(self, saved: Any, name: str, sizes: Sizes) -> Any:
+    def read(self, saved: Any, name: str, sizes: Axes) -> Any:
         found = checks.as_numbers(saved, name)
         seen = zip(self.axes.split(), (*found.shape, *[0] * len(self.axes)), strict=False)
         shape = tuple(n if axis == "_" else sizes.setdefault(axis, n) for axis, n in seen)
@@ -77,7 +77,7 @@ class MostlyZero:
         cells = np.flatnonzero(value)
         return {"cells": cells.tolist(), "values": value.ravel()[cells].tolist()}
 
-    def read(self, saved: Any, name: str, sizes: Sizes) -> Any:
+    def read(self, saved: Any, name: str, sizes: Axes) -> Any:
         shape = [sizes[axis] for axis in self.axes.split()]
         checks.check_limit(math.prod(shape), MAX_CELLS, f"cells of {name}")
         cells, values = checks.as_indices(saved["cells"], name, math.prod(shape)), np.zeros(shape)
@@ -92,7 +92,7 @@ class Names:
     def write(self, value: Any) -> Any:
         return list(value)
 
-    def read(self, saved: Any, name: str, sizes: Sizes) -> Any:
+    def read(self, saved: Any, name: str, sizes: Axes) -> Any:
         is_text = isinstance(saved, list) and all(isinstance(value, str) for value in saved)
         if not is_text or len(set(saved)) < len(saved):
             raise ValueError(f"{name} must be a list of distinct names")
@@ -108,7 +108,7 @@ class Maybe:
     def write(self, value: Any) -> Any:
         return None if value is None else self.field.write(value)
 
-    def read(self, saved: Any, name: str, sizes: Sizes) -> Any:
+    def read(self, saved: Any, name: str, sizes: Axes) -> Any:
         return None if saved is None else self.field.read(saved, name, sizes)
 
 
@@ -119,14 +119,14 @@ class ByName:
     def write(self, value: Any) -> Any:
         return {str(key): self.field.write(each) for key, each in value.items()}
 
-    def read(self, saved: Any, name: str, sizes: Sizes) -> Any:
+    def read(self, saved: Any, name: str, sizes: Axes) -> Any:
         return {key: self.field.read(each, name, sizes) for key, each in saved.items()}
 
 
 @dataclass(frozen=True)
 class Custom:
     write: Callable[[Any], Any]
-    read: Callable[[Any, str, Sizes], Any]
+    read: Callable[[Any, str, Axes], Any]
 
 
 class Group:
@@ -138,7 +138,7 @@ class Group:
     def write(self, value: Any) -> Any:
         return {key: field.write(getattr(value, key)) for key, field in self._fields.items()}
 
-    def read(self, saved: Any, name: str, sizes: Sizes) -> Any:
+    def read(self, saved: Any, name: str, sizes: Axes) -> Any:
         fields = self._fields.items()
         return self._make(
             **{key: own.read(saved[key], f"{name}.{key}", sizes) for key, own in fields}

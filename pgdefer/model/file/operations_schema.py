@@ -6,13 +6,13 @@ from ...core import checks
 from ..annotators.difficulty import BAND_EDGES, LEVELS, Difficulty
 from ..annotators.drift import TILTS, Baseline
 from ..policy import MEASURES, Policy, Target
-from .fields import Array, ByName, Custom, Group, Maybe, Sizes
+from .fields import Array, Axes, ByName, Custom, Group, Maybe
 
 SIZES = {"bands": BAND_EDGES.size + 1, "levels": LEVELS.size, "tilts": TILTS.size, "two": 2}
 _LARGE = 1e12
 
 
-def _targets(saved: Any, name: str, sizes: Sizes) -> list[Target]:
+def _targets(saved: Any, name: str, sizes: Axes) -> list[Target]:
     targets = [Target(*each) for each in saved]
     checks.as_count(len(targets), "the number of targets", 1)
     for measure, label, bound in targets:

@@ -4,7 +4,7 @@ Further axes are G for its groups, L for its strata and K for the replays that i
 """
 
 from ...fairness.equal_rates.stratified import GapRule
-from .fields import Array, Group, Maybe, Sizes
+from .fields import Array, Axes, Group, Maybe
 
 RULE_SIZES = {"two": 2, "four": 4}
 RULE = Group(
@@ -26,7 +26,7 @@ RULE = Group(
 )
 
 
-def is_whole(rule: GapRule, n_named: int, sizes: Sizes) -> bool:
+def is_whole(rule: GapRule, n_named: int, sizes: Axes) -> bool:
     """``n_named`` groups have a name, and one more may stand for all the others."""
     guesses = rule.records is not None
     return (

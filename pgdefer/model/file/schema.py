@@ -23,7 +23,7 @@ from ..model import Model
 from ..regions import Regions
 from ..scorer import Scorer
 from ..text import HASH_BITS
-from .fields import Array, ByName, Custom, Group, Maybe, MostlyZero, Names, Sizes
+from .fields import Array, Axes, ByName, Custom, Group, Maybe, MostlyZero, Names
 from .operations_schema import BASELINE, POLICY, SIZES
 from .rule_schema import RULE, RULE_SIZES, is_whole
 
@@ -46,7 +46,7 @@ _READING: dict[str, Any] = {
 }
 
 
-def _reading(saved: Content, name: str, sizes: Sizes) -> Content:
+def _reading(saved: Content, name: str, sizes: Axes) -> Content:
     for key, value in saved.items():
         parts = value.values() if isinstance(value, dict) else value if type(value) is list else ()
         kind = float if key == "ratings" else str
@@ -181,7 +181,7 @@ def from_content(content: Content) -> Model:
     return replace(model, scorer=scorer)
 
 
-def _check(model: Model, sizes: Sizes) -> None:
+def _check(model: Model, sizes: Axes) -> None:
     """What must hold between fields."""
     scorer, learners, k = model.scorer, model.learners, sizes.get("k", 1)
     regions, featurizer, (blocks, correlations) = (

@@ -119,7 +119,9 @@ def _by_counts(
         return "which no vote gives" if renamed else None
     covered = complete and (len(in_gold) == 2 or (len(in_gold) > 2 and min(in_gold.values()) > 2))
     # A long tail of classes that the gold shows once means that it has missed others too.
-    if covered or (n_gold and min(in_gold.values()) > 1 and own / n_votes * n_gold >= EXPECTED):
+    missed = n_gold and min(in_gold.values()) > 1 and own / n_votes * n_gold >= EXPECTED
+    # Gold on some of the cases may have been found, and so hold only some of the classes.
+    if covered or (complete and missed):
         return "which is never a true label"
     return None
 

@@ -14,8 +14,8 @@ if TYPE_CHECKING:
     from .core.problem import Problem
     from .core.votes import Votes
     from .estimator.classifier import DeferralClassifier
+    from .estimator.saved import SavedModel, load_model
     from .fairness.minimax import balanced, fairness_path, solve_minimax
-    from .model.file.document import load_model
     from .model.learners.builtin import SoftmaxGate
     from .model.learners.networks import NeuralClassifier, NeuralGate
     from .solvers import solve
@@ -33,6 +33,7 @@ __all__ = [
     "NeuralGate",
     "Problem",
     "Result",
+    "SavedModel",
     "SoftmaxGate",
     "Votes",
     "audit",
@@ -64,13 +65,14 @@ _HOMES = {
     "NeuralGate": ".model.learners.networks",
     "Problem": ".core.problem",
     "Result": ".solvers.result",
+    "SavedModel": ".estimator.saved",
     "SoftmaxGate": ".model.learners.builtin",
     "Votes": ".core.votes",
     "audit": ".solvers.auditing",
     "balanced": ".fairness.minimax",
     "cost_path": ".committees.fixed.costs",
     "fairness_path": ".fairness.minimax",
-    "load_model": ".model.file.document",
+    "load_model": ".estimator.saved",
     "pooled_prior": ".committees.pooling",
     "solve": ".solvers",
     "solve_minimax": ".fairness.minimax",

@@ -227,4 +227,4 @@ def test_a_saved_rule_keeps_its_decisions(run):  # noqa: F811
     found = run("predict", FIXTURE / "max-gap.json", FIXTURE / "max-gap.csv", "--json")
     expected = pd.read_csv(FIXTURE / "max-gap.csv").decided
     assert [int(row["decision"]) for row in found["decisions"]] == expected.tolist()
-    assert pgdefer.load_model(FIXTURE / "max-gap.json").rule is not None
+    assert pgdefer.load_model(FIXTURE / "max-gap.json")._model.rule is not None

@@ -22,24 +22,24 @@ FIRST, SECOND = FIXTURES / "format-1", FIXTURES / "format-2"
 
 def applied(model, path=FIRST / "cases.csv"):
     table = read_table(path, experts="E*", **model.table_options())
-    return model.probabilities(table), table
+    return pgdefer.SavedModel(model).probabilities(table), table
 
 
 @pytest.mark.parametrize("name", ["plain", "flipped", "sides", "column", "text", "gate", "budget"])
 def test_a_format_1_model_gives_its_old_probabilities(name, tmp_path):
-    model = pgdefer.load_model(FIRST / f"{name}.json")
+    model = model_file.read_model(FIRST / f"{name}.json")
     found, table = applied(model)
     within = table.votes.per_case <= (model.budget or 99)
     assert within.sum() > 10
     expected = pd.read_csv(FIRST / "expected.csv")[name]
     np.testing.assert_allclose(found[within], expected[within], atol=1e-11)
     model_file.save_model(model, tmp_path / "again.json")
-    np.testing.assert_array_equal(applied(pgdefer.load_model(tmp_path / "again.json"))[0], found)
+    np.testing.assert_array_equal(applied(model_file.read_model(tmp_path / "again.json"))[0], found)
 
 
 @pytest.mark.parametrize("name", ["flipped", "budget"])
 def test_a_format_1_model_still_routes_by_its_ranking(name):
-    model = pgdefer.load_model(FIRST / f"{name}.json")
+    model = model_file.read_model(FIRST / f"{name}.json")
     old = json.loads((FIRST / f"{name}.json").read_text())["model"]["weighing"]
     cases, staff = (
         Cases(votes=model.no_votes(1), experts=[]),
@@ -53,17 +53,17 @@ def test_the_first_saved_model_still_gives_its_answers(capsys):
     cases = FIXTURES / "model-v1-cases.csv"
     assert main(["predict", str(FIXTURES / "model-v1.json"), str(cases), "--json"]) == 0
     decided = pd.DataFrame(json.loads(capsys.readouterr().out)["decisions"])
-    within = decided.votes <= (pgdefer.load_model(FIXTURES / "model-v1.json").budget or 99)
+    within = decided.votes <= (model_file.read_model(FIXTURES / "model-v1.json").budget or 99)
     assert within.any()
     np.testing.assert_allclose(decided.probability[within], pd.read_csv(cases).expected[within])
 
 
 def test_a_format_2_model_gives_its_answers_and_keeps_them_when_saved_again(tmp_path):
-    model = pgdefer.load_model(SECOND / "model.json")
+    model = model_file.read_model(SECOND / "model.json")
     expected = pd.read_csv(SECOND / "cases.csv").filter(like="true_")
     np.testing.assert_allclose(applied(model, SECOND / "cases.csv")[0], expected, atol=1e-12)
     model_file.save_model(model, tmp_path / "again.json")
-    again = pgdefer.load_model(tmp_path / "again.json")
+    again = model_file.read_model(tmp_path / "again.json")
     np.testing.assert_allclose(applied(again, SECOND / "cases.csv")[0], expected, atol=1e-12)
 
 
@@ -80,7 +80,7 @@ def test_a_format_2_model_gives_its_answers_and_keeps_them_when_saved_again(tmp_
 def test_a_damaged_model_is_named(tmp_path, damage, cause):
     (tmp_path / "model").write_text(damage((SECOND / "model.json").read_text()))
     with pytest.raises(ValueError, match=cause):
-        pgdefer.load_model(tmp_path / "model")
+        model_file.read_model(tmp_path / "model")
 
 
 JUNK = st.recursive(
@@ -108,7 +108,7 @@ def test_a_model_with_a_forged_checksum_works_or_is_refused(tmp_path_factory, da
     path = tmp_path_factory.getbasetemp() / "forged.json"
     path.write_text(json.dumps(document | {"sha256": model_file._digest(document["model"])}))
     try:
-        found, _ = applied(pgdefer.load_model(path), source.parent / "cases.csv")
+        found, _ = applied(model_file.read_model(path), source.parent / "cases.csv")
     except ValueError:
         return
     assert ((found >= 0) & (found <= 1)).all()

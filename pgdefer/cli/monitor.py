@@ -28,13 +28,13 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(arguments: Namespace) -> int:
-    from ..model.file.document import load_model
+    from ..model.file.document import read_model
     from ..operations.monitoring import monitor
     from ..tables import write_table
 
     check_table_output(arguments.suspects, arguments)
     check_report(arguments, besides=arguments.suspects)
-    model = load_model(arguments.model)
+    model = read_model(arguments.model)
     table, cases = read_logs(arguments, model)
     note(*table.notes)
     if (

@@ -40,11 +40,11 @@ class Batch:
     @classmethod
     def read(cls, arguments: Namespace, with_votes: bool = True) -> "Batch":
         from ..model.cases import Cases
-        from ..model.file.document import load_model
+        from ..model.file.document import read_model
         from ..tables import combined
 
         check_table_output(arguments.output, arguments)
-        model = load_model(arguments.model)
+        model = read_model(arguments.model)
         model = replace(model, policy=None) if arguments.no_promise else model
         table = table_from(arguments, **model.table_options())
         cases, notes, unanswered = Cases.of(table), list(table.notes), None

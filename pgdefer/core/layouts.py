@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from functools import cache, cached_property
 from typing import Any
 
@@ -200,10 +200,10 @@ class Sparse:
     fractions: Floats  # empty unless a vote is soft; then every vote, and every answer is 1
     n_experts: int
     n_classes: int
-    by_length: np.ndarray = field(init=False)
 
-    def __post_init__(self) -> None:
-        object.__setattr__(self, "by_length", packing.order_by_length(self.starts))
+    @cached_property
+    def by_length(self) -> np.ndarray:
+        return packing.order_by_length(self.starts)
 
     @classmethod
     def build(

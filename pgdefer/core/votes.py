@@ -149,6 +149,16 @@ class Votes:
         )
 
     @classmethod
+    def _of_one_case(cls, cast: dict[int, float], n_experts: int, n_classes: int) -> "Votes":
+        """From valid votes by rising expert. The checks would take longer than the scoring."""
+        expert, vote = np.array(list(cast), np.intp), np.array(list(cast.values()), float)
+        votes, per_case = object.__new__(cls), np.array([count := len(cast)])
+        store = Sparse.build(per_case, expert, vote, n_experts, n_classes)
+        vars(votes).update(store=store, shape=(1, n_experts), n_classes=n_classes)
+        vars(votes).update(_per_case=per_case, n_votes=count, most_per_case=count)
+        return votes
+
+    @classmethod
     def from_blocks(
         cls, blocks: Iterable[Any], *, n_classes: int | None = None, layout: str | None = None
     ) -> "Votes":

@@ -109,8 +109,8 @@ def ballots_in(
     if isinstance(table, pd.DataFrame):
         kinds = table.dtypes
         for name in (name for name in names if kinds[name] == np.dtype(object)):
-            if (spread := _spread(table[name])) is not None:
-                parts[name] = [column(spread, part, keyword, notes) for part in spread]
+            if (shares := spread(table[name])) is not None:
+                parts[name] = [column(shares, part, keyword, notes) for part in shares]
     taken = {*parts, *(name for members in by_class.values() for name in members)}
     plain = [name for name in names if name not in taken or name in by_class]
     experts = [*plain, *(expert for expert in parts if expert not in plain)]
@@ -124,8 +124,10 @@ def _title(name: Any) -> str:
     return "_".join(map(str, name)) if isinstance(name, tuple) else str(name)
 
 
-def _spread(cells: pd.Series) -> pd.DataFrame | None:
+def spread(cells: pd.Series) -> pd.DataFrame | None:
     """A column of arrays or dicts of probabilities, as a column per class."""
+    if cells.dtype != np.dtype(object):
+        return None
     filled = cells.reset_index(drop=True).dropna()
     if not (len(filled) and all(isinstance(c, (list, np.ndarray, Mapping)) for c in filled)):
         return None

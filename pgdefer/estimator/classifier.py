@@ -13,30 +13,31 @@ from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_is_fitted
 
 from ..core import checks
-from ..core.checks import Floats, Seed
+from ..core.checks import Seed
 from ..core.files import FilePath
 from ..model.cases import Cases
 from ..model.expert_table import expert_table
 from ..model.file.document import save_model
 from ..model.fitting import fit_model
-from ..model.routing import Limits, Staff
 from ..model.settings import Settings
 from ..operations.equalising import bound
-from ..operations.following import next_questions, outcome
+from ..operations.following import outcome
 from ..operations.gold import sample_weights
 from ..operations.monitoring import Monitoring, monitor
 from ..operations.promising import ROUNDS, as_targets, draft, promise
 from ..operations.sampling import draw
 from ..tables.labels.chances import as_chances
-from .alignment import by_expert, by_index, on_call
+from .alignment import by_expert, by_index
 from .columns import Columns, as_table, pick
 from .export import for_commands
 from .inputs import Reader, groups_of, times_of, units_of
 from .labels import as_gold
+from .one_case import OneCaseReader
 from .policy import PromisedPolicy
+from .predictor import Predictor, index_of
 
 
-class DeferralClassifier(ClassifierMixin, BaseEstimator):
+class DeferralClassifier(Predictor, ClassifierMixin, BaseEstimator):
     """Weigh experts' votes with a classifier's probabilities, and choose whom to ask.
 
     A vote is one of the classes; with two, it may be a number in [0, 1] for ``classes_[1]``. NaN
@@ -171,7 +172,7 @@ class DeferralClassifier(ClassifierMixin, BaseEstimator):
         for note in fit.notes:
             warnings.warn(note, stacklevel=2)
 
-        self._model, self._reader = fit.model, reader
+        self._model, self._reader, self._one_case = fit.model, reader, OneCaseReader(reader)
         self.classes_, self.experts_ = reader.labelling.classes, expert_table(fit)
         self.gap_ = fit.model.gap
         self.classifier_, self.gate_ = fit.model.learners.classifier, fit.model.learners.gate
@@ -183,19 +184,6 @@ class DeferralClassifier(ClassifierMixin, BaseEstimator):
         if all(isinstance(name, str) for name in columns.names):
             self.feature_names_in_ = np.array(columns.names, object)
         return self
-
-    def predict_proba(self, X: Any) -> Floats:
-        """(n, C) probabilities of `classes_`, from whichever votes each case has."""
-        cases = self._cases(X)
-        return self._model.class_probabilities(cases)
-
-    def predict(self, X: Any, *, sensitive_features: Any = None) -> np.ndarray:
-        """The decision for each case that is expected to cost least."""
-        cases = self._cases(X, sensitive_features)
-        cases = self._model.read(cases)
-        for note in self._model.unbounded(cases):
-            warnings.warn(note, stacklevel=2)
-        return self.classes_[self._model.decide(cases)[0]]
 
     def score(
         self, X: Any, y: Any, sample_weight: Any = None, *, sensitive_features: Any = None
@@ -209,75 +197,6 @@ class DeferralClassifier(ClassifierMixin, BaseEstimator):
         weights = by_index(sample_weight, table, "sample_weight")
         weights = None if weights is None else np.asarray(weights, float)[known]
         return float(np.average(right[known], weights=weights))
-
-    def explain(self, X: Any, *, sensitive_features: Any = None) -> pd.DataFrame:
-        """What the base rate, the classifier and each vote add to each decision's log-odds."""
-        cases = self._cases(X, sensitive_features)
-        rows = self._model.explain(cases, self._model.decide(cases)[0])
-        return rows.assign(case=_index(X, len(cases))[rows.case])
-
-    def route(
-        self,
-        X: Any,
-        available: Any = None,
-        *,
-        total: int | None = None,
-        spend: float | None = None,
-        rounds: int | None = None,
-        answers: Any = None,
-        budget: int | None = None,
-        price: float | None = None,
-        capacity: Any = None,
-        costs: Any = None,
-        trials: int = 0,
-        sensitive_features: Any = None,
-    ) -> pd.DataFrame:
-        """Whom to ask: a row (case, expert, value) per question. An empty table means done.
-
-        ``value`` is the expected fall in the cost of errors, and ``attrs["unclaimed"]`` bounds how
-        much more another choice could reach. Votes in X are not read, and may be left out.
-
-        Parameters
-        ----------
-        available : a list of experts, or booleans per expert or per (case, expert), optional
-            A DataFrame of booleans is matched by index and columns. By default everyone is.
-        total, spend : number, optional
-            The most questions that this call may ask, and the most that they may cost.
-        rounds : int, optional
-            The rounds to go, this one included. A question then waits for the cheaper answers that
-            may spare it, and part of ``total`` and ``spend`` is kept for the later rounds.
-        answers : columns of votes, optional
-            The answers so far, NaN where there is none. No question is asked again.
-        budget : int, optional
-            The most questions per case, answers included. By default the model's.
-        price : float, optional
-            Ask only where the value exceeds this times the expert's cost.
-        capacity, costs : number, array or mapping from expert, optional
-            An expert whom a mapping leaves out has no limit, and a cost of 1.
-        trials : int
-            Give each expert with fewer votes than this on record enough questions to reach it.
-        """
-        cases = self._cases(X, sensitive_features, with_votes=False)
-        index, known = _index(X, len(cases)), self._reader.experts
-        if answers is not None:
-            cases = self._reader.answered(cases, answers, index)
-        names, available = on_call(available, index, known, self._reader.by_class)
-        staff = Staff(
-            experts=names,
-            available=available,
-            capacity=by_expert(capacity, names, "capacity", np.inf, known),
-            costs=by_expert(costs, names, "costs", 1, known),
-        )
-        limits = Limits(
-            total=total, spend=spend, rounds=rounds, budget=budget, price=price, trials=trials
-        )
-        plan = next_questions(self._model, cases, staff, limits)
-        experts, asked = pd.Index(names, tupleize_cols=False), plan.committee
-        questions = pd.DataFrame(
-            {"case": index[asked.case], "expert": experts[asked.expert], "value": plan.values}
-        )
-        questions.attrs.update(unclaimed=plan.unclaimed, bill=plan.bill)
-        return questions
 
     def promise(
         self,
@@ -347,7 +266,7 @@ class DeferralClassifier(ClassifierMixin, BaseEstimator):
         """
         cases = self._cases(X, sensitive_features)
         rows, chances = draw(outcome(self._model, cases), size, rng)
-        return pd.DataFrame({"case": _index(X, len(cases))[rows], "chance": chances})
+        return pd.DataFrame({"case": index_of(X, len(cases))[rows], "chance": chances})
 
     def monitor(
         self,
@@ -371,7 +290,7 @@ class DeferralClassifier(ClassifierMixin, BaseEstimator):
         cases = replace(
             cases, groups=groups_of(sensitive_features, table), times=times_of(time, table)
         )
-        return monitor(self._model, cases, _index(X, len(cases)))
+        return monitor(self._model, cases, index_of(X, len(cases)))
 
     def save(self, path: FilePath) -> None:
         """Write a model file for the commands. It can hold no code, so no classifier or gate."""
@@ -415,10 +334,10 @@ class DeferralClassifier(ClassifierMixin, BaseEstimator):
         learns = self.classifier is not None and not columns.probabilities
         return learns or self.joint or self.gate is not None
 
-    def _cases(self, X: Any, sensitive_features: Any = None, with_votes: bool = True) -> Cases:
-        check_is_fitted(self)
-        table = self._reader.columns.align(as_table(X), type(self).__name__)
-        return self._reader.cases(table, self._model, sensitive_features, with_votes)
+    def _fitted_reader(self) -> Reader:
+        if not hasattr(self, "_reader"):
+            check_is_fitted(self)  # which says so in scikit-learn's words
+        return self._reader
 
     def _with_gold(self, X: Any, y: Any, chance: Any, keep_together: Any, groups: Any) -> Cases:
         cases, table = self._cases(X, groups), as_table(X)
@@ -438,7 +357,3 @@ class DeferralClassifier(ClassifierMixin, BaseEstimator):
 def _names_columns(classifier: Any) -> bool:
     kinds = str, int, np.integer, slice, list, tuple, range, np.ndarray, pd.Index
     return isinstance(classifier, kinds)
-
-
-def _index(X: Any, n_cases: int) -> pd.Index:
-    return X.index if isinstance(X, pd.DataFrame) else pd.RangeIndex(n_cases)

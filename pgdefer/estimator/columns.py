@@ -65,6 +65,7 @@ class Columns:
     experts: list[Any]
     features: list[Any]
     probabilities: list[Any]
+    ignored: frozenset[Any] = frozenset()  # columns that never hold votes, whatever they look like
 
     @classmethod
     def of(cls, table: Any, experts: Any, classifier: Any) -> "Columns":
@@ -121,7 +122,7 @@ class Columns:
         """The columns of an aligned table that hold votes: the experts', and the pattern's."""
         if not isinstance(table, pd.DataFrame):
             return self.experts
-        known, experts = set(self.names), set(self.experts)
+        known, experts = {*self.names, *self.ignored}, set(self.experts)
         new = [name for name in table.columns if name not in known]
         newcomers = {n for n in new if self.pattern and fnmatchcase(str(n), self.pattern)}
         absent = [name for name in self.experts if name not in table.columns]
@@ -132,7 +133,7 @@ class Columns:
                 renamed = f"rename it if it is an expert such as {absent[0]!r}, " if absent else ""
                 raise ValueError(
                     f"X has the column {name!r}, which it did not have in fit: {renamed}drop it, "
-                    "or fit with a pattern for experts that admits newcomers, such as '*'"
+                    "or admit newcomers with a pattern for experts, such as '*'"
                 )
         return [name for name in table.columns if name in experts or name in newcomers]
 

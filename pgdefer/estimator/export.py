@@ -17,7 +17,12 @@ def for_commands(model: Model, reader: Reader, group_columns: list[str]) -> Mode
             "a model file holds no code, so only an estimator with no gate, and with no "
             "classifier or columns for one, can be saved: pickle this one"
         )
-    classes = [_as_text(name) for name in model.classes]
+    classes = [saved_name(name) for name in model.classes]
+    labelling = reader.labelling
+    if labelling.voting.names != labelling.named.names:  # Votes are chances of the second.
+        reading["ratings"] = [0.0, 1.0]
+    elif labelling.options.minus_one is not None:
+        reading["minus_one"] = labelling.options.minus_one
     if probabilities := reader.columns.probabilities:
         saved = dict(zip(map(as_text, model.classes), classes, strict=True))
         reading["classifier_classes"] = {name: saved[c] for name, c in reader.spoken_of.items()}
@@ -39,13 +44,14 @@ def for_commands(model: Model, reader: Reader, group_columns: list[str]) -> Mode
         model,
         classes=classes,
         experts=[str(name) for name in model.experts],
-        groups=[_as_text(name) for name in model.groups],
+        groups=[saved_name(name) for name in model.groups],
         learners=learners,
         reading=reading,
     )
 
 
-def _as_text(label: Any) -> str:
+def saved_name(label: Any) -> str:
+    """A class or a group, as a model file spells it."""
     if isinstance(label, tuple):
-        return " & ".join(map(_as_text, label))
+        return " & ".join(map(saved_name, label))
     return str(int(label) if isinstance(label, float) and label.is_integer() else label)

@@ -19,7 +19,7 @@ from ..tables.labels.ballots import VoteCells
 from ..tables.labels.probabilities import read_classifier
 from ..tables.labels.tally import ALONE, Tally
 from .alignment import by_index
-from .cells import as_text, ballots_in, class_columns, column
+from .cells import as_text, ballots_in, class_columns, column, spread
 from .columns import Columns, as_table, pick
 from .labels import Labelling, as_gold
 
@@ -68,24 +68,47 @@ class Reader:
             classifier=classifier,
         )
 
+    def aligned(self, X: Any, owner: str) -> Any:
+        """X as a table, under the names that its columns had in the fit."""
+        return self.columns.align(as_table(X), owner)
+
     def cases(self, table: Any, model: Model, sensitive_features: Any, with_votes: bool) -> Cases:
-        """From a table that `Columns.align` has named."""
-        columns, labelling, learners = self.columns, self.labelling, model.learners
-        voters = columns.voters(table, labelling.names) if with_votes else []
-        features = None
-        if learners.classifier is not None or learners.gate is not None:
-            features = columns.take(table, columns.features)
-        elif learners.proxy is not None:
-            read = [name for name in columns.features if str(name) in learners.proxy.columns]
-            features = columns.take(table, read if columns.named else columns.features)
+        """From an `aligned` table."""
+        voters = self.voters(table) if with_votes else []
         cases = Cases(
             votes=model.no_votes(table.shape[0]),
             experts=[],
-            classifier=_classifier(table, columns, labelling, self.spoken_of)[0],
-            features=features,
-            groups=groups_of(sensitive_features, table) if model.uses_group else None,
+            classifier=self.classifier(table),
+            **self.features(table, model),
+            groups=self.groups(table, sensitive_features) if model.uses_group else None,
         )
         return self._heard(cases, table, voters, "X") if voters else cases
+
+    def voters(self, table: Any) -> list[Any]:
+        return self.columns.voters(table, self.labelling.names)
+
+    def decoded(self, values: list[Any]) -> dict[Any, float]:
+        """The vote that each of these distinct values stands for, or NaN."""
+        table = pd.DataFrame([values], dtype=object)
+        ballots = ballots_in(table, table.columns.tolist(), {}, "X", [])
+        votes = self.labelling.votes(ballots, 1).votes.to_matrix()[0].tolist()
+        return dict(zip(values, votes, strict=True))
+
+    def classifier(self, table: Any) -> Floats | None:
+        return _classifier(table, self.columns, self.labelling, self.spoken_of)[0]
+
+    def features(self, table: Any, model: Model) -> dict[str, Any]:
+        """What the model's learners read, as fields of `Cases`."""
+        columns, learners = self.columns, model.learners
+        if learners.classifier is not None or learners.gate is not None:
+            return {"features": columns.take(table, columns.features)}
+        if learners.proxy is None:
+            return {}
+        read = [name for name in columns.features if str(name) in learners.proxy.columns]
+        return {"features": columns.take(table, read if columns.named else columns.features)}
+
+    def groups(self, table: Any, sensitive_features: Any) -> np.ndarray | None:
+        return groups_of(sensitive_features, table)
 
     def answered(self, cases: Cases, answers: Any, index: pd.Index) -> Cases:
         """Columns that are not an expert's are set aside, so X itself may hold the answers."""
@@ -153,6 +176,9 @@ def _classifier(
     if len(names) > 1 and not any(isinstance(name, (str, tuple)) for name in names):
         stated = dict(zip(map(str, names), classes.names, strict=False))  # Positions name no class.
     columns.require(table, names)
+    is_lone = len(names) == 1 and isinstance(table, pd.DataFrame)
+    if is_lone and (by_class := spread(table[names[0]])) is not None:
+        table, names = by_class, by_class.columns.tolist()
     return read_classifier([column(table, name, "X", []) for name in names], classes, stated)
 
 

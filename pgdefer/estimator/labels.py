@@ -1,7 +1,7 @@
 """What scikit-learn adds to the rules for labels: classes keep their type, and are sorted."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from numbers import Real
 from typing import Any
@@ -9,8 +9,6 @@ from typing import Any
 import numpy as np
 import pandas as pd
 import pyarrow as pa
-from scipy.optimize import linear_sum_assignment
-from sklearn.utils.validation import column_or_1d
 
 from ..core import checks
 from ..core.checks import Indices
@@ -30,13 +28,13 @@ from .cells import Argument, as_text, cells_of
 class Labelling:
     """``classes`` are as y has them, and ``names`` as the votes do. They differ if y holds codes.
 
-    ``voting`` reads the votes, and ``minus_one`` is whether those said no with -1.
+    ``voting`` reads the votes, under the ``options`` that say how the fit's were written.
     """
 
     classes: np.ndarray
     names: np.ndarray
     voting: Classes
-    minus_one: bool | None = None
+    options: Options = field(default_factory=Options)
 
     @classmethod
     def find(
@@ -67,7 +65,8 @@ class Labelling:
             names = find_classes(labels, ballots, Options()).names
             given = _as_given(names, [*known, *getattr(cells.source, "objects", ())])
         found = cls._of(list(given), gold)
-        return replace(found, minus_one=bool(says_no_with_minus_one(cells, found.voting)))
+        minus_one = bool(says_no_with_minus_one(cells, found.voting))
+        return replace(found, options=Options(minus_one=minus_one))
 
     @classmethod
     def _of(cls, classes: list[Any], gold: np.ndarray) -> "Labelling":
@@ -110,13 +109,15 @@ class Labelling:
             _refuse_encoded_nan(gold, sums.sum())
         if gold.max() >= found.names.size:
             return None
+        from scipy.optimize import linear_sum_assignment
+
         counts = pd.DataFrame(sums).groupby(gold).sum().reindex(range(sums.shape[1]), fill_value=0)
         best = counts.to_numpy()[linear_sum_assignment(counts, maximize=True)].sum()
         return found if np.trace(counts) >= 0.9 * best else None
 
     @cached_property
     def named(self) -> Classes:
-        return _classes(self.names)
+        return _classes(self.names) if self.voting == ZERO_ONE else self.voting
 
     def labels(self, gold: np.ndarray) -> Indices:
         """Each case's class, or -1 for no gold."""
@@ -132,7 +133,7 @@ class Labelling:
         return np.where((cells.missing & np.isnan(named))[cells.codes[0]], np.nan, right)
 
     def votes(self, ballots: VoteCells, n_cases: int, fitting: bool = False) -> Tally:
-        options = Options(need_labels=fitting, minus_one=self.minus_one)
+        options = replace(self.options, need_labels=fitting)
         return read_votes(ballots, self.voting, pa.nulls(n_cases), options)
 
     def by_name(self, setting: Any) -> Any:
@@ -145,6 +146,8 @@ class Labelling:
 
 
 def as_gold(y: Any, n_cases: int) -> np.ndarray:
+    from sklearn.utils.validation import column_or_1d  # not above, where a saved model would wait
+
     if y is None:
         return np.full(n_cases, np.nan)
     if isinstance(y, (list, tuple)) and any(isinstance(label, str) for label in y):

@@ -3,12 +3,10 @@
 from copy import copy
 from typing import Any
 
-import numpy as np
 import pandas as pd
 
 from ..core.checks import Seed
 from ..core.files import FilePath
-from ..operations.following import outcome
 from ..operations.monitoring import Monitoring
 from ..operations.promising import Promise
 
@@ -44,15 +42,9 @@ class PromisedPolicy:
             X, available, answers=answers, sensitive_features=sensitive_features
         )
 
-    def predict(self, X: Any, *, sensitive_features: Any = None) -> np.ndarray:
+    def predict(self, X: Any, *, sensitive_features: Any = None) -> Any:
         """Each case's decision, from the answers in X; NaN or None where it goes for gold."""
-        estimator = self._estimator
-        found = outcome(estimator._model, estimator._cases(X, sensitive_features))
-        decisions = estimator.classes_[found.decisions]
-        if estimator._model.policy.gold_cost is None:
-            return decisions
-        blank: Any = np.nan if decisions.dtype.kind in "iuf" else None
-        return np.where(found.handed_on, blank, decisions)
+        return self._estimator.predict(X, sensitive_features=sensitive_features)
 
     def sample(self, X: Any, size: int, rng: Seed = None, **keywords: Any) -> pd.DataFrame:
         """As `DeferralClassifier.sample`, with the cases that are handed on besides."""

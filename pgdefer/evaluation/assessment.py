@@ -14,6 +14,7 @@ from ..core.groups import encode
 from ..fairness.equal_rates import as_bounds
 from ..fairness.equal_rates.rule import MAX_RATES
 from ..kernels.threads import thread_count
+from ..model.annotators.confusion import MAX_CELLS
 from ..model.annotators.missingness import with_flaggers
 from ..model.annotators.selection import Selection
 from ..model.cases import Cases
@@ -190,7 +191,9 @@ def _run(
             yield delayed(_fold)(contest, cases, training, rows, part, [seed, number])
 
     # Threads, since the heavy parts release the GIL, and processes take seconds to start.
-    workers = Parallel(min(thread_count(), n_folds), prefer="threads", return_as="generator")
+    # Each fold holds its confusion matrices, and together they keep to one model's limit.
+    room = max(MAX_CELLS // (2 * (len(cases.experts) + 1) * cases.n_classes**2), 1)
+    workers = Parallel(min(thread_count(), n_folds, room), prefer="threads", return_as="generator")
     with one_blas_thread():
         for found in workers(list(jobs())):
             on_fold()

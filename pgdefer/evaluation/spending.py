@@ -53,7 +53,7 @@ class Steps:
 def cheapest_first(model: Model, cases: Cases, costs: Floats, at_once: Any = False) -> Indices:
     """Each vote's step. Flaggers and the experts ``at_once`` have 0; ties go to the better."""
     case, expert, _ = cases.votes.triples()
-    skill = np.einsum("rjcc->j", model.records)[model.places(cases.experts)]
+    skill = np.einsum("rjcc->j", model.records.tables)[model.places(cases.experts)]
     later = np.flatnonzero(~(is_flagger(model, cases) | at_once)[expert])
     order = later[np.lexsort((-skill[expert[later]], costs[expert[later]], case[later]))]
     step = np.zeros(case.size, np.intp)

@@ -24,13 +24,16 @@ def expert_table(fit: Fit) -> pd.DataFrame:
     m, n_classes = len(model.experts), len(model.classes)
     masses = np.ones(1) if gate is None else np.asarray(gate.mean(axis=0)).ravel()
     scorer, annotators = model.scorer, fit.prepared.consensus.annotators
-    shares, tables = annotators.shares, annotators.confusion.tables()[:-1]
-    lone = masses @ scorer.lone_weights()[0]
-    by_answer = lone[:-1, None] * np.ptp(scorer.evidence[:-1], axis=2)
-    table: dict[str, Any] = {"weight": np.einsum("c,jcv,jv->j", shares, tables, by_answer)}
+    shares, confusion = annotators.shares, annotators.confusion
+    said, right, spans = (np.empty((m, n_classes)) for _ in range(3))
+    for part, chances in confusion.by_parts(confusion.chances, np.arange(m)):
+        said[part], right[part] = chances @ shares, np.einsum("jcc->jc", chances)
+        spans[part] = np.ptp(scorer.evidence[np.arange(m)[part]], axis=2)
+    by_answer = (masses @ scorer.lone_weights()[0])[:-1, None] * spans
+    table: dict[str, Any] = {"weight": (said * by_answer).sum(axis=1)}
     if n_classes == 2:
         table["weight_no"], table["weight_yes"] = by_answer.T
-        table["flipped"] = tables[:, 1, 1] < tables[:, 0, 1] - 1e-9
+        table["flipped"] = right.sum(axis=1) < 1 - 1e-9
 
     case, expert, vote = cases.votes.triples()
     silent = model.silent_answers
@@ -60,9 +63,7 @@ def expert_table(fit: Fit) -> pd.DataFrame:
     [worth] = summed(weights[case]) ** 2 / np.maximum(summed(weights[case] ** 2), 1e-300)
     interval = wilson(rate, np.maximum(worth, 1))
     table["error_low"], table["error_high"] = interval.low, interval.high
-    table["estimated_error"] = np.where(
-        fit.prepared.is_checked[:-1], 1 - np.einsum("c,jcc->j", shares, tables), np.nan
-    )
+    table["estimated_error"] = np.where(fit.prepared.is_checked[:-1], 1 - right @ shares, np.nan)
     table["block"] = pd.array(model.dependence.blocks[:-1], "Int64")
     table["block"][model.dependence.blocks[:-1] < 0] = pd.NA
     if n_classes <= MOST_COLUMNS:

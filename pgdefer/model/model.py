@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from ..committees.routing.records import Mistakes, Records
 from ..core.checks import Flags, Floats, Indices, fold
 from ..core.layouts import Triples
 from ..core.softmax import softmax
@@ -98,11 +99,6 @@ class Model:
             options["categorical"] = list(featurizer.categories)
         return self.reading | options
 
-    def probabilities(self, table: Any) -> Floats:
-        """For a `tables.Table`: (n, C), or with two classes (n,) for ``classes[1]``."""
-        found = self.class_probabilities(Cases.of(table))
-        return found[:, 1] if len(self.classes) == 2 else found
-
     def read(self, cases: Cases) -> Cases:
         """The cases with the classifier and the gate applied, to save doing that in every call."""
         return self.learners.read(cases, np.array(self.classes, object))
@@ -139,12 +135,25 @@ class Model:
         )
 
     @cached_property
-    def records(self) -> Floats:
-        """(gate regions, experts + 1, C, C): the chance of each answer in each class."""
+    def records(self) -> Records:
+        """The chance of each answer in each class, for the experts and a newcomer."""
         if self.tables is not None:
-            return self.tables
+            return Records.of(self.tables)
         assert self.confusion is not None
-        return self.confusion.tables()[None]
+        return Records.unchecked(self.confusion.tables()[None])
+
+    @cached_property
+    def mistakes(self) -> Mistakes:
+        return Mistakes.of(self.error_costs, 1, len(self.classes))
+
+    @property
+    def without_rule(self) -> "Model":
+        """The same model where it can be, since a new one would work out its records again."""
+        return self if self.rule is None else self._without_rule
+
+    @cached_property
+    def _without_rule(self) -> "Model":
+        return replace(self, rule=None)
 
     def unasked(self, cases: Cases) -> Floats:
         """The probabilities before any vote."""
@@ -211,11 +220,11 @@ class Model:
         numbers = [known.get(name, known.get(fold(name), len(self.groups))) for name in names]
         return np.array(numbers, np.intp)[codes]
 
-    def explain(self, cases: Cases, decisions: Indices) -> pd.DataFrame:
+    def explain(self, cases: Cases, decisions: Indices, labels: Any = None) -> pd.DataFrame:
         """Rows that add up to each case's log-odds of its decision against the next likeliest.
 
         The columns are case, source ("base rate", "classifier" or "vote"), expert, vote, decision,
-        against and log_odds.
+        against and log_odds. ``labels`` may stand for the classes.
         """
         cases, n = self.read(cases), len(cases)
         responses, names, (case, expert, vote) = self._seated(cases)
@@ -231,7 +240,7 @@ class Model:
             for term, own in zip(terms, (every, every, case), strict=True)
         )
 
-        classes = pd.Index(self.classes, dtype=object)
+        classes = pd.Index(labels or self.classes, dtype=object)
         parts = [pd.DataFrame({"case": every, "source": "base rate", "log_odds": prior})]
         if self.scorer.classifier is not None:
             parts.append(pd.DataFrame({"case": every, "source": "classifier", "log_odds": said}))

@@ -88,7 +88,7 @@ def route(
     probabilities, families = model.class_probabilities(cases), model.dependence.blocks[places]
     plan = plan_questions(
         probabilities,
-        model.records[:, places],
+        model.records.take(places),
         available,
         cases.membership,
         answers=answers,
@@ -100,7 +100,7 @@ def route(
         price=limits.price,
         costs=None if staff.costs is None else for_everyone(staff.costs, "costs", 1, 1e100),
         capacity=capacity,
-        error_costs=model.error_costs,
+        error_costs=model.mistakes,
         overlap=model.dependence.overlap,
         families=np.where(families < 0, -1 - np.arange(places.size), families),
         within=np.append(model.dependence.within, 0)[families],

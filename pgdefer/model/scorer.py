@@ -12,6 +12,7 @@ import numpy as np
 
 from ..core.checks import Floats, Indices
 from .annotators.calibration import Calibration
+from .annotators.confusion import UnitEvidence
 from .annotators.dependence import Dependence
 from .regions import Position, Regions
 from .responses import Responses
@@ -41,7 +42,7 @@ class Scorer:
     """
 
     weights: Floats
-    evidence: Floats
+    evidence: Floats | UnitEvidence
     reach: Floats
     soft: Calibration | None
     classifier: Calibration | None

@@ -75,9 +75,7 @@ def next_questions(
     for rounds in range(policy.rounds, 0, -1):
         so_far = Committee(case[heard], expert[heard], cases.votes.shape).restrict(cases.votes)
         limits = _limits(policy, rounds)
-        plan = route(
-            replace(model, rule=None), replace(cases, votes=so_far), staff, limits, unanswered
-        )
+        plan = route(model.without_rule, replace(cases, votes=so_far), staff, limits, unanswered)
         asked = plan.committee
         wanted = asked.case * (len(column_of) + 1) + columns[asked.expert]
         new = ~np.isin(wanted, cells) & ~waiting[asked.case]

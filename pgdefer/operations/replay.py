@@ -64,7 +64,7 @@ def replay(
     Flaggers see every case unasked, so their votes stay.
     """
     # The questions do not depend on the rule for max_gap, which could only refuse them.
-    model, cases, shape = replace(model, rule=None), model.read(cases), cases.votes.shape
+    model, cases, shape = model.without_rule, model.read(cases), cases.votes.shape
     case, expert, _ = cases.votes.triples()
     cells, heard = case * shape[1] + expert, is_flagger(model, cases)[expert]
     pairs = Committee(case, expert, shape)

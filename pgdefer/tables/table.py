@@ -14,9 +14,8 @@ from .cells.spelling import counted, listed, matching, quoted
 from .labels.ballots import VoteCells
 from .labels.chances import as_chances
 from .labels.classes import Classes
-from .labels.column_names import by_name
 from .labels.discovery import find_classes
-from .labels.probabilities import read_classifier
+from .labels.probabilities import as_format_1_read, read_classifier
 from .labels.tally import ALONE, UNKNOWN
 from .labels.votes import decode_ratings, read_votes, says_no_with_minus_one
 from .layout.ballots import answers_of, read_ballots
@@ -149,8 +148,7 @@ def _classifier(
         return None, {}
     stated = options.classifier_classes
     unrecorded = not (options.need_labels or stated)
-    if unrecorded and len(names) == 1 and by_name(names, coding.names) != [None]:
-        stated = {names[0]: coding.names[coding.sides != [1, 0]]}  # As format 1 read it.
+    stated = as_format_1_read(names, coding) if unrecorded else stated
     parts = (part for name in names for part in cases.source_of(name).sheet.parts(name) or [name])
     columns = list(map(cases.column, dict.fromkeys(parts)))
     return read_classifier(columns, coding, stated, in_order=unrecorded)

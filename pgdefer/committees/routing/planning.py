@@ -141,7 +141,7 @@ def plan_questions(
         owed > 0,
         before if asked is None else _union(before, _pairs(asked, "asked", beliefs.shape)),
         n_experts if budget is None else min(checks.as_count(budget, "budget"), n_experts),
-        *_terms(costs, beliefs.least_stake, price, purse is not None, rounds is not None),
+        *_terms(costs, beliefs.mistakes.least_stake, price, purse is not None, rounds is not None),
     )
     if not (n and n_experts):
         return Plan(before, np.empty(0), 0.0, 0.0)

@@ -133,33 +133,31 @@ class Confusion:
     def tables(self, experts: Indices | None = None) -> Floats:
         """(experts, C, C): T, by default for everyone."""
         tables = np.empty((self.skill.size if experts is None else experts.size, *self.crowd.shape))
-        for part, own in self._by_parts(self.chances, experts):
+        for part, own in self.by_parts(self.chances, experts):
             tables[part] = own.swapaxes(1, 2)
         return tables
 
     def reach(self) -> Floats:
         """(experts,): the most evidence that any answer of theirs gives."""
-        reach = np.concatenate([logs.max(axis=(1, 2)) for _, logs in self._by_parts(self.evidence)])
+        reach = np.concatenate([logs.max(axis=(1, 2)) for _, logs in self.by_parts(self.evidence)])
         return reach * (reach > 1e-9)
 
-    def unit_evidence(self, reach: Floats) -> Floats:
-        """(experts, answers, classes): the evidence, in units of each expert's ``reach``."""
-        table = np.empty((reach.size, *self.crowd.shape))
-        for part, logs in self._by_parts(self.evidence):
-            table[part] = logs / np.where(reach, reach, np.inf)[part, None, None]
-        return table
+    def unit_evidence(self, reach: Floats) -> "Floats | UnitEvidence":
+        """(experts, answers, classes), written out if that is small, since it is then quicker."""
+        evidence = UnitEvidence(self, np.where(reach, reach, np.inf))
+        return evidence[:] if reach.size * self.crowd.size <= _CELLS_AT_ONCE else evidence
 
     def informativeness(self, shares: Floats) -> Floats:
         """(experts,): the root of the mutual information between their answer and the class."""
         information = np.concatenate(
             [
                 np.einsum("c,jvc,jvc->j", shares, own, np.log(own / (own @ shares)[:, :, None]))
-                for _, own in self._by_parts(self.chances)
+                for _, own in self.by_parts(self.chances)
             ]
         )
         return np.sqrt(information * (information > 1e-12) + 0.0)
 
-    def _by_parts(
+    def by_parts(
         self, rows: Callable[[Indices], Floats], experts: Indices | None = None
     ) -> Iterator[tuple[slice, Floats]]:
         """(experts, answers, classes) for a few experts at a time, since the whole can be large."""
@@ -175,6 +173,26 @@ class Confusion:
         expert, answer = np.divmod(self.pairs, self.n_classes)
         tables[expert, :, answer] += counts
         return tables / tables.sum(axis=2, keepdims=True)
+
+
+@dataclass(frozen=True, eq=False)
+class UnitEvidence:
+    """The evidence in units of each expert's ``reach``, worked out only where it is indexed."""
+
+    confusion: Confusion
+    reach: Floats
+
+    def __getitem__(self, index: tuple[Indices, Indices] | Indices | slice) -> Floats:
+        """By (experts, answers), or by experts."""
+        confusion, n_classes = self.confusion, self.confusion.n_classes
+        if isinstance(index, tuple):
+            pairs, pair = np.unique(index[0] * n_classes + index[1], return_inverse=True)
+            return (confusion.evidence(pairs) / self.reach[pairs // n_classes, None])[pair]
+        experts = np.arange(self.reach.size)[index]
+        table = np.empty((experts.size, n_classes, n_classes))
+        for part, logs in confusion.by_parts(confusion.evidence, experts):
+            table[part] = logs / self.reach[experts[part], None, None]
+        return table
 
 
 def log_evidence(chances: Floats) -> Floats:

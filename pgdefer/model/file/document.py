@@ -25,7 +25,7 @@ def save_model(model: Model, path: FilePath) -> None:
         file.write(data.encode())
 
 
-def load_model(path: FilePath) -> Model:
+def read_model(path: FilePath) -> Model:
     """Read a model that any version of pgdefer saved."""
     checks.check_limit(os.path.getsize(path), MAX_BYTES, f"bytes in {path}")
     try:

@@ -20,6 +20,10 @@ class Learners:
     gate: Any = None
     proxy: GroupProxy | None = None
 
+    @property
+    def reads_features(self) -> bool:
+        return not (self.classifier is self.gate is self.proxy is None)
+
     def features(self, cases: Cases) -> Any:
         if self.featurizer is None:
             return cases.features

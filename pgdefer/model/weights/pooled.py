@@ -10,7 +10,7 @@ from ...core.checks import Floats, Indices
 from ...core.problem import Problem
 from ...core.votes import Votes
 from ...solvers import solve_quietly
-from ..annotators.confusion import log_evidence, most_evidence
+from ..annotators.confusion import UnitEvidence, log_evidence, most_evidence
 from ..annotators.dawid_skene import Annotators
 from ..annotators.dependence import discount
 from ..regions import Position, Regions, membership, typical_votes
@@ -54,7 +54,7 @@ class Pooling:
         return np.maximum(self.annotators.confusion.reach(), 0 if soft is None else soft.reach)
 
     @cached_property
-    def _evidence(self) -> Floats:
+    def _evidence(self) -> Floats | UnitEvidence:
         return self.annotators.confusion.unit_evidence(self.reach)
 
     @cached_property

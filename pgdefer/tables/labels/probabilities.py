@@ -41,6 +41,13 @@ def read_classifier(
     return probabilities, {name: known[place] for name, place in found if place is not None}
 
 
+def as_format_1_read(names: list[str], classes: Classes) -> dict[str, str]:
+    """A model that does not say took a lone column for the positive class's, whatever its name."""
+    if len(names) == 1 and by_name(names, classes.names) != [None]:
+        return {names[0]: classes.names[classes.sides != [1, 0]]}
+    return {}
+
+
 def places_of(
     source: Source, names: list[str], classes: tuple[str, ...], in_order: bool = False
 ) -> list[int]:

@@ -1,5 +1,7 @@
 """The ``pgdefer`` command. Each module imports the slow libraries only when it runs."""
 
+import atexit
+import gc
 import os
 import signal
 import sys
@@ -13,6 +15,7 @@ from typing import Any
 from .terminal import note, printable
 
 USER_ERROR, INTERRUPTED = 2, 130
+_OBJECTS_BETWEEN_COLLECTIONS = 200_000
 COMMANDS = (
     "verify",
     "evaluate",
@@ -44,6 +47,10 @@ def console() -> int:
     if signal.getsignal(signal.SIGINT) is signal.default_int_handler:
         signal.signal(signal.SIGINT, interrupt)
         sys.unraisablehook = unraisable
+    # Imports make many objects and no garbage. Searching them, as they come and again at the exit,
+    # would take a fifth of a short command's time.
+    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
+    atexit.register(gc.freeze)
     try:
         return main()
     except BaseException:
@@ -71,12 +78,13 @@ class _Once(Action):
         setattr(namespace, self.dest, values)
 
 
-def _parser() -> ArgumentParser:
+def _parser(argv: Sequence[str] = ()) -> ArgumentParser:
+    """Of the command that ``argv`` names, which need not wait for the others' imports."""
     parser = ArgumentParser(
         prog="pgdefer", description="Learn whom to ask, and how to weigh their votes."
     )
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
-    for name in COMMANDS:
+    for name in argv[:1] if argv and argv[0] in COMMANDS else COMMANDS:
         module = import_module(f".{name}", __name__)
         command = commands.add_parser(name, help=module.__doc__, description=module.__doc__)
         command.register("action", None, _Once)
@@ -89,8 +97,9 @@ def _parser() -> ArgumentParser:
 
 
 def main(argv: Sequence[str] | None = None) -> int:
-    arguments = _parser().parse_args(argv)
-    arguments.argv = sys.argv[1:] if argv is None else argv
+    argv = sys.argv[1:] if argv is None else argv
+    arguments = _parser(argv).parse_args(argv)
+    arguments.argv = argv
     try:
         with warnings.catch_warnings():
             warnings.showwarning = lambda message, *where, **more: note(str(message))

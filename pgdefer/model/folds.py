@@ -5,8 +5,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy import sparse
-from scipy.sparse.csgraph import connected_components
+import scipy
 
 from ..core.checks import Indices
 
@@ -32,8 +31,8 @@ def linked(n_cases: int, named: Iterable[Any] = (), texts: Iterable[Any] = ()) -
     if not sum(cases.size for cases, _ in links):
         return None
     tails, heads = map(np.concatenate, zip(*links, strict=True))
-    graph = sparse.coo_array((np.ones(tails.size), (tails, heads)), (n_cases, n_cases))
-    return connected_components(graph, directed=False)[1].astype(np.intp)
+    graph = scipy.sparse.coo_array((np.ones(tails.size), (tails, heads)), (n_cases, n_cases))
+    return scipy.sparse.csgraph.connected_components(graph, directed=False)[1].astype(np.intp)
 
 
 def stratified_folds(

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy import sparse
+import scipy
 
 from ..core.layouts import row_ranges
 
@@ -28,7 +28,7 @@ def tidy(texts: list[str]) -> list[str]:
 def hashed_grams(texts: list[str]) -> Any:
     """Counts of each tidy text's character 2- to 5-grams, in 2^20 buckets. Nothing is learnt."""
     mean_length = sum(map(len, texts)) // len(texts)
-    return sparse.vstack(
+    return scipy.sparse.vstack(
         [_count_grams(texts[rows]) for rows in row_ranges(len(texts), 4 * mean_length)], "csr"
     )
 
@@ -46,4 +46,4 @@ def _count_grams(texts: list[str]) -> Any:
     cell, counts = np.unique(np.concatenate(cells), return_counts=True)
     starts = np.searchsorted(cell, np.arange(len(texts) + 1) << HASH_BITS)
     arrays = counts.astype(float), (cell % 2**HASH_BITS).astype(np.int32), starts.astype(np.int32)
-    return sparse.csr_array(arrays, (len(texts), 2**HASH_BITS))
+    return scipy.sparse.csr_array(arrays, (len(texts), 2**HASH_BITS))

@@ -13,8 +13,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
-from scipy import sparse
-from scipy.optimize import minimize
+import scipy
 
 from ...core import checks
 from ...core.checks import Floats, Indices
@@ -118,7 +117,7 @@ def _fit_class(
 
     box = [(0, None)] * 2 + [(None, None)] * (4 * n_groups)
     options = {"gtol": 1e-3, "maxiter": 100}
-    x = minimize(loss, np.zeros(len(box)), jac=True, bounds=box, options=options).x
+    x = scipy.optimize.minimize(loss, np.zeros(len(box)), jac=True, bounds=box, options=options).x
     return x[2:].reshape(n_groups, 4) @ whiten, x[:2] / spread
 
 
@@ -155,5 +154,5 @@ def vote_evidence(records: Floats, ballots: Answered, n_cases: int) -> Floats:
     for label in range(n_classes):
         said = np.ones(case.size), 2 * expert + (vote == label), starts
         table = records[label].reshape(n_groups, -1).T
-        evidence[label] = (sparse.csr_array(said, (n_cases, 2 * n_experts)) @ table).T
+        evidence[label] = (scipy.sparse.csr_array(said, (n_cases, 2 * n_experts)) @ table).T
     return evidence

@@ -20,8 +20,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.linalg import solve_triangular
-from scipy.optimize import lsq_linear
+import scipy
 
 from ...core import checks
 from ...core.checks import Flags, Floats, Indices
@@ -130,11 +129,13 @@ class Programme:
         of_class = (classes[:, None] == np.unique(classes)).astype(float)
         root = np.linalg.cholesky(curvature)
         unshifted = point.recalls[self.bounded] + curvature @ point.multipliers[self.bounded]
-        whiten = solve_triangular(root, np.eye(classes.size), lower=True, check_finite=False)
+        whiten = scipy.linalg.solve_triangular(
+            root, np.eye(classes.size), lower=True, check_finite=False
+        )
         design = np.hstack([whiten, whiten @ of_class])
         free = np.full(of_class.shape[1], np.inf)
         box = np.r_[np.zeros(classes.size), -free], np.r_[self.bounds[classes] + 1e-12, free]
-        found = -whiten.T @ lsq_linear(design, whiten @ unshifted, box, "bvls").fun
+        found = -whiten.T @ scipy.optimize.lsq_linear(design, whiten @ unshifted, box, "bvls").fun
         multipliers = np.zeros_like(point.multipliers)
         multipliers[self.bounded] = found - of_class @ (found @ of_class / of_class.sum(axis=0))
         return multipliers

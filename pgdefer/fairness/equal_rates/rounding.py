@@ -11,7 +11,7 @@ from functools import cache
 from typing import Any
 
 import numpy as np
-from scipy import sparse
+import scipy
 
 from ...core.checks import Floats, Indices, sums_by
 from .programme import Programme
@@ -33,7 +33,7 @@ class _Kinds:
     expected: Floats  # (C, kinds)
     joint: Floats  # (C, G, kinds)
     weights: Floats
-    recalls: sparse.csr_array  # from (kind, decision) to each programme's (label, group)
+    recalls: "scipy.sparse.csr_array"  # from (kind, decision) to each programme's (label, group)
 
     def scores(self, shifts: Floats, temperature: Floats | float, salt: Indices | int) -> Floats:
         """(..., C, kinds), for one rule or several."""
@@ -128,6 +128,6 @@ def _kinds(programmes: Sequence[Programme], stratum: int) -> _Kinds:
     )
     keys, first, kind = np.unique(keys, return_index=True, return_inverse=True)
     shape = keys.size * n_classes, len(programmes) * n_rates
-    recalls = sparse.csr_array((within, (kind * n_classes + labels, rates)), shape)
+    recalls = scipy.sparse.csr_array((within, (kind * n_classes + labels, rates)), shape)
     weights = sums_by(kind, weights, keys.size)
     return _Kinds(keys, expected[:, first], joint[..., first], weights, recalls)

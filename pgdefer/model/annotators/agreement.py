@@ -121,9 +121,9 @@ class Agreement:
         """
         (j, answer, k), m = self.cells, self.experts.size
         tables, classes = confusion.tables(self.experts), self.meetings @ posterior
-        by_class = np.ascontiguousarray(tables.swapaxes(0, 1))
-        means = np.moveaxis(by_class @ by_class.swapaxes(1, 2), 0, 2)
-        agreed = np.einsum("pc,pc->p", classes, tables[k, :, answer] - means[j, k] / 2)
+        agreed = np.zeros(j.size)
+        for c, own in enumerate(tables.swapaxes(0, 1)):  # All at once would triple the memory.
+            agreed += classes[:, c] * (own[k, answer] - (own @ own.T)[j, k] / 2)
         agreed = np.bincount(j * m + k, agreed, m * m).reshape(m, m)
         return np.clip(self.met - agreed - agreed.T, 0, self.met)
 

@@ -14,8 +14,7 @@ from functools import cached_property
 from math import prod
 
 import numpy as np
-from scipy import sparse
-from scipy.special import expit, logit
+import scipy
 
 from ...core.checks import Floats, Indices
 from ...core.softmax import softmax
@@ -24,7 +23,7 @@ from .confusion import Confusion
 
 LEVELS = np.linspace(-2.5, 2.5, 6)
 # A class's prior probability is put in a band, and each band has its own mix of difficulties.
-BAND_EDGES = expit(np.linspace(-6, 6, 13))
+BAND_EDGES = 1 / (1 + np.exp(-np.linspace(-6, 6, 13)))
 _EM_STEPS, _ENOUGH_CELLS = 40, 40_000
 # What each prior is worth: a precision for a and for b, and a number of cases for a band.
 _SKILL_PRECISION, _SLOPE_PRECISION, _BAND_CASES = 2.0, 1.0, 10.0
@@ -52,19 +51,21 @@ class Observations:
         return (1 - np.vstack(right)).clip(_LEAST, 1 - _LEAST)
 
     @cached_property
-    def voters(self) -> sparse.csr_array:
+    def voters(self) -> "scipy.sparse.csr_array":
         """(n, experts)."""
         votes = self.votes
-        return sparse.csr_array(
+        return scipy.sparse.csr_array(
             (np.ones(votes.case.size), votes.expert, votes.starts), votes.shape[:2]
         )
 
     @cached_property
-    def right(self) -> sparse.csr_array:
+    def right(self) -> "scipy.sparse.csr_array":
         """(n x C, experts x C): the votes that are right if the case is of that class."""
         votes, (n, m, n_classes) = self.votes, self.votes.shape
         cells = tuple(each * n_classes + votes.answer for each in (votes.case, votes.expert))
-        return sparse.csr_array((np.ones(votes.case.size), cells), (n * n_classes, m * n_classes))
+        return scipy.sparse.csr_array(
+            (np.ones(votes.case.size), cells), (n * n_classes, m * n_classes)
+        )
 
     @cached_property
     def log_mixes(self) -> Floats:
@@ -101,7 +102,7 @@ class Difficulty:
     @cached_property
     def errors(self) -> Floats:
         """(experts, C, levels)."""
-        return expit(self._logits)
+        return scipy.special.expit(self._logits)
 
     def prior(self, seen: Observations) -> Floats:
         """(n, C, levels)."""
@@ -119,9 +120,15 @@ class Difficulty:
         """By EM, from the confusion matrices. Each M-step is one step of Newton's method."""
         seen, n_bands = seen.thinned(_ENOUGH_CELLS)[0], BAND_EDGES.size + 1
         normal = np.exp(-(LEVELS**2) / 2) / np.exp(-(LEVELS**2) / 2).sum()
-        found = cls(logit(seen.misses), np.ones(len(seen.misses)), np.tile(normal, (n_bands, 1)))
+        found = cls(
+            scipy.special.logit(seen.misses),
+            np.ones(len(seen.misses)),
+            np.tile(normal, (n_bands, 1)),
+        )
         cells = seen.band.ravel(), np.arange(seen.band.size)
-        in_band = sparse.csr_array((np.ones(seen.band.size), cells), (n_bands, seen.band.size))
+        in_band = scipy.sparse.csr_array(
+            (np.ones(seen.band.size), cells), (n_bands, seen.band.size)
+        )
         for _ in range(_EM_STEPS):
             prior, shape = found.prior(seen), found.errors.shape
             posterior = normalised(prior * found.likelihood(seen)).reshape(-1, LEVELS.size)
@@ -138,7 +145,7 @@ class Difficulty:
         excess, variance = wrong - cast * errors, cast * errors * (1 - errors)
         usual = np.average(self.slopes, weights=np.sqrt(votes) + 1e-9).clip(0, 2)
         # Averaging over the difficulties flattens a logistic curve by about this factor.
-        centre = logit(misses) * np.sqrt(1 + 0.35 * usual**2)
+        centre = scipy.special.logit(misses) * np.sqrt(1 + 0.35 * usual**2)
         pull = excess.sum(axis=2) + _SKILL_PRECISION * (centre - self.skills)
         stiffness, coupling = variance.sum(axis=2) + _SKILL_PRECISION, variance @ LEVELS
         turn = (excess @ LEVELS).sum(axis=1) + _SLOPE_PRECISION * (usual - self.slopes)

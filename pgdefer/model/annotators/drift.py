@@ -10,7 +10,7 @@ from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import ndtr
+import scipy
 
 from ...core.checks import Floats, Indices
 from .difficulty import Difficulty, Observations, normalised
@@ -222,7 +222,7 @@ class _Scan:
             start=self.stride * int(np.searchsorted(self.period, place[0])),
             kind=int(place[1]),
             tilt=float(TILTS[after[place].argmax()] - TILTS[before[place].argmax()]),
-            p_value=float(ndtr(-np.sqrt(deviance[place])) / shares[place]),
+            p_value=float(scipy.special.ndtr(-np.sqrt(deviance[place])) / shares[place]),
         )
 
     def allow_for(self, change: Change) -> None:

@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 import numpy as np
-from scipy.special import chdtrc, xlogy
+import scipy
 
 from ...core.checks import Flags, Floats, Indices
 from ...core.votes import Votes
@@ -66,7 +66,11 @@ def _chance(flagged: Flags, of_class: Floats, known: Flags) -> float:
     if recall <= max(_LEAST_PREFERENCE * false_rate, _LEAST_RECALL):
         return 1.0
     expected = np.outer(table.sum(axis=1), table.sum(axis=0)) / table.sum()
-    return float(chdtrc(1, 2 * np.sum(xlogy(table, table) - xlogy(table, expected))))
+    return float(
+        scipy.special.chdtrc(
+            1, 2 * np.sum(scipy.special.xlogy(table, table) - scipy.special.xlogy(table, expected))
+        )
+    )
 
 
 def with_blanks(

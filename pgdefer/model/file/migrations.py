@@ -1,7 +1,7 @@
 """From each format of the model file to the next. They see only the files' own JSON."""
 
 import numpy as np
-from scipy.special import logit
+import scipy
 
 from ..learners.featurizer import digest
 from .fields import array
@@ -29,7 +29,7 @@ def _from_1_to_2(old: Content) -> Content:
 
     intercept, classifier, alone = array(weighing["intercept"], "intercept", ()), None, 0.0
     if weighing["classifier_weights"] is None:
-        alone = logit(
+        alone = scipy.special.logit(
             np.clip(array(weighing["base_rate"], "base_rate", (), 0, 1), 1e-15, 1 - 1e-15)
         )
     else:

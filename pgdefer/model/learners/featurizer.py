@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
-from scipy import sparse
+import scipy
 
 from ...core.checks import Floats, Indices, fold
 
@@ -152,7 +152,9 @@ class Featurizer:
         if table is not None and self.numeric:
             mean, spread, low, high = np.transpose(list(self.numeric.values()))
             values = table[list(self.numeric)].to_numpy(float).clip(low, high)
-            blocks.append(sparse.csr_array(TABULAR_SCALE * np.nan_to_num((values - mean) / spread)))
+            blocks.append(
+                scipy.sparse.csr_array(TABULAR_SCALE * np.nan_to_num((values - mean) / spread))
+            )
         for name, levels in self.categories.items():
             assert table is not None
             codes, names = pd.factorize(table[name])
@@ -160,13 +162,15 @@ class Featurizer:
             level = np.append(pd.Index(levels, dtype=object).get_indexer(digests), -1)[codes]
             rows = np.flatnonzero(level >= 0)
             ones = np.full(rows.size, TABULAR_SCALE)
-            blocks.append(sparse.csr_array((ones, (rows, level[rows])), (n_cases, len(levels))))
+            blocks.append(
+                scipy.sparse.csr_array((ones, (rows, level[rows])), (n_cases, len(levels)))
+            )
         for name, embedding in self.vectors.items():
             assert table is not None
-            blocks.append(sparse.csr_array(embedding.scaled(table[name])))
+            blocks.append(scipy.sparse.csr_array(embedding.scaled(table[name])))
         if not sum(block.shape[1] for block in blocks):
-            return sparse.csr_array((n_cases, 1))
-        features = blocks[0] if len(blocks) == 1 else sparse.hstack(blocks, "csr")
+            return scipy.sparse.csr_array((n_cases, 1))
+        features = blocks[0] if len(blocks) == 1 else scipy.sparse.hstack(blocks, "csr")
         features.indices, features.indptr = (
             features.indices.astype(np.int32),
             features.indptr.astype(np.int32),

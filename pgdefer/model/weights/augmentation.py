@@ -9,6 +9,7 @@ from ..annotators.selection import GoldWeights
 from ..responses import Responses
 
 _SUBSETS_PER_CASE, _MOST_SUBSETS = 4, 16_000
+_MOST_CELLS = 10**6  # subsets times classes, which their memory follows
 _EMPTY, _ONE_SIDED = 0.25, 0.35  # shares of the subsets
 _FEWEST_IMPUTED, _MOST_IMPUTED = 300, 4000
 
@@ -43,7 +44,8 @@ class Augmented:
         """``standing`` is each expert's place from 0 to 1. ``dropout`` hides votes in every row."""
         gold, unsure = np.flatnonzero(sample.gold), sample.imputed.sum()
         n_imputed = int(np.clip(2 * _MOST_IMPUTED * unsure, _FEWEST_IMPUTED, _MOST_IMPUTED))
-        subsets = _spread(sample.gold, min(_SUBSETS_PER_CASE * gold.size, _MOST_SUBSETS), rng)
+        most = min(_MOST_SUBSETS, _MOST_CELLS // posterior.shape[1])
+        subsets = _spread(sample.gold, min(_SUBSETS_PER_CASE * gold.size, most), rng)
         # Laid out by class, an even draw gives each class its share to within one row.
         drawn = _spread((sample.imputed * posterior.T).ravel(), n_imputed, rng)
         guesses, guessed = np.divmod(drawn, labels.size)

@@ -6,7 +6,6 @@ import os
 import re
 import zlib
 
-import chardet
 import pyarrow as pa
 
 from ...core.checks import check_limit
@@ -74,6 +73,8 @@ def _unpacked(data: bytes) -> bytes:
 def _as_utf8(data: bytes, declared: str | None) -> tuple[bytes, list[str]]:
     if declared is None and data.isascii() and b"\r" not in data and b"\0" not in data:
         return data, []
+    import chardet
+
     encoding = declared or chardet.detect(
         data, max_bytes=len(data), include_encodings=["utf-8", "utf-8-sig", "utf-16", "cp1252"]
     )["encoding"] or "utf-8"  # fmt: skip

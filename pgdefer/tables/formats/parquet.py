@@ -4,12 +4,13 @@ import json
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.parquet
 
 from .grid import Grid, check_size, first_line
 
 
 def read_parquet(data: bytes) -> Grid:
+    import pyarrow.parquet
+
     try:
         file = pyarrow.parquet.ParquetFile(pa.BufferReader(data))
         check_size(file.metadata.num_rows, file.metadata.num_columns)

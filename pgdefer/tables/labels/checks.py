@@ -9,7 +9,7 @@ from functools import lru_cache
 from statistics import median
 
 import numpy as np
-from scipy import sparse
+import scipy
 
 from ...core.checks import MAX_CLASSES
 from ..cells.cells import Cells, Meaning
@@ -139,7 +139,7 @@ def _unshared(classes: list[Meaning], in_gold: Counts, ballots: VoteCells) -> Me
     column, row = np.nonzero(~np.isnan(answer)[cells.codes])
     case = row if ballots.case is None else ballots.case[row]
     codes = answer[cells.codes[column, row]].astype(np.intp)
-    counts = sparse.csr_array(
+    counts = scipy.sparse.csr_array(
         (np.ones(case.size), (case, codes)), (case.max(initial=0) + 1, len(classes))
     )
     # For each answer, the pairs of votes on a case that start with it, and those that agree.

@@ -9,23 +9,30 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from scipy.optimize import minimize
+from scipy.special import log_softmax
 
 from pgdefer.core.checks import Floats, Indices
 from pgdefer.evaluation import baselines
 from pgdefer.evaluation.cross_validation import splits
 from pgdefer.model.cases import NO_GOLD, Cases
 from pgdefer.model.fitting import fit_model
+from pgdefer.model.preparation import prepare
+from pgdefer.model.responses import Responses
 from pgdefer.model.settings import Settings
 
 from .harness import Run, table
 from .suite import real
 
 MANY, TWO = ("dog", "music", "web", "adult"), ("rte", "product", "bluebirds", "mturk")
+ALL = (*MANY, *TWO, "compas", "xray", "llmjudge", "brainbench", "medtreat")
+_UNITS = {"llmjudge": "query", "brainbench": "abstract"}
 FOUR = ("bluebirds", "rte", "product", "compas")
 WITH_CLASSIFIER: dict[str, dict[str, Any]] = {
     "mturk": {"text": "Tweet"},
     "music": {"features": "feature*"},
     "cifar10h": {"classifier_column": "p_*"},
+    "brainbench": {"vote": "probability"},
 }
 LITTLE_GOLD, DISPUTED_SHARE = 30, 0.15
 
@@ -35,22 +42,23 @@ def measure(run: Run) -> dict[str, Any]:
         print("\nThe real crowds are skipped: name their folder with --data.")
         return {}
     repeats = 5 if run.full else 1
-    alone = {
-        name: from_votes(Cases.of(real(run.data, name)), repeats)
-        for name in (*MANY, *TWO, "compas", "xray")
-    }
+    alone = {name: from_votes(crowd(run.data, name), repeats) for name in ALL}
     frame = pd.DataFrame(alone)
     for title, names in ("many classes", MANY), ("two classes", TWO), ("four crowds", FOUR):
         frame[title] = frame[list(names)].mean(axis=1)
-    _show(f"Accuracy from votes alone, {repeats} x 5 folds", frame)
+    show(f"Accuracy from votes alone, {repeats} x 5 folds", frame)
     both = pd.DataFrame({n: with_classifier(run.data, n, repeats) for n in WITH_CLASSIFIER})
-    _show("With a classifier", both)
+    show("With a classifier, or with the experts' probabilities", both)
     if run.full:
         _targets(run, frame, both)
     return {"votes alone": frame.to_dict(), "with a classifier": both.to_dict()}
 
 
-def _show(title: str, frame: pd.DataFrame) -> None:
+def crowd(folder: Path, name: str, **options: Any) -> Cases:
+    return Cases.of(real(folder, name, keep_together=_UNITS.get(name), **options))
+
+
+def show(title: str, frame: pd.DataFrame) -> None:
     rows = [[name, *(f"{value:.4f}" for value in row)] for name, row in frame.iterrows()]
     table(title, ["", *frame.columns], rows)
 
@@ -67,6 +75,12 @@ def _targets(run: Run, frame: pd.DataFrame, both: pd.DataFrame) -> None:
         ("cifar10h", both["cifar10h"]["all gold"], 0.988),
     ]:
         run.target(f"{name}: {found:.4f}, at least {least:.3f}", found >= least)
+    for gold, most in ("no gold", 0.015), ("all gold", 0.01):
+        behind = (frame.loc["majority"] - frame.loc[gold])[list(ALL)]
+        run.target(
+            f"{gold}: {behind.max():.3f} behind a majority on {behind.idxmax()}, at most {most}",
+            behind.max() <= most,
+        )
     lead = (frame.loc["disputed gold"] - frame.loc["majority on the rest"])[[*MANY, *TWO]]
     run.target(
         f"disputed gold less majority: {lead.mean():+.3f} in the mean, {lead.min():+.3f} at worst",
@@ -74,13 +88,13 @@ def _targets(run: Run, frame: pd.DataFrame, both: pd.DataFrame) -> None:
     )
 
 
-def _fitted(training: Cases, test: Cases, seed: int = 0) -> Floats:
+def fitted(training: Cases, test: Cases, seed: int = 0) -> Floats:
     classes = np.arange(training.n_classes)
     model = fit_model(training, classes, Settings(featurize=True, seed=seed)).model
     return model.class_probabilities(test)
 
 
-def _keeping_gold(cases: Cases, rows: Indices) -> Cases:
+def keeping_gold(cases: Cases, rows: Indices) -> Cases:
     labels = np.full(len(cases), NO_GOLD)
     labels[rows] = cases.labels[rows]
     return replace(cases, labels=labels)
@@ -100,22 +114,23 @@ def from_votes(cases: Cases, repeats: int, seed: int = 0, peers: bool = True) ->
             (f"{LITTLE_GOLD} gold", rng.choice(gold, LITTLE_GOLD, replace=False)),
             ("no gold", gold[:0]),
         ]:
-            probabilities = _fitted(_keeping_gold(training, kept), test)
+            probabilities = fitted(keeping_gold(training, kept), test)
             found[name].extend(probabilities.argmax(axis=1) == test.labels)
             found[f"  its confidence ({name})"].extend(probabilities.max(axis=1))
+        found["three parameters, all gold"].extend(_calibrated(training, test) == test.labels)
         found["Dawid-Skene on gold"].extend(_dawid_skene_on_gold(training, test) == test.labels)
         for name, decided in unsupervised.items():
             found[name].extend(decided[rows] == test.labels)
     for _ in range(repeats):
         checked, rest = _most_disputed(cases, rng)
-        decided = _fitted(_keeping_gold(cases, checked), cases.take(rest)).argmax(axis=1)
+        decided = fitted(keeping_gold(cases, checked), cases.take(rest)).argmax(axis=1)
         found["disputed gold"].extend(decided == cases.labels[rest])
         found["majority on the rest"].extend((unsupervised["majority"] == cases.labels)[rest])
     return {name: float(np.mean(values)) for name, values in found.items()}
 
 
 def with_classifier(folder: Path, name: str, repeats: int, seed: int = 0) -> dict[str, float]:
-    cases, found = Cases.of(real(folder, name, **WITH_CLASSIFIER[name])), defaultdict(list)
+    cases, found = crowd(folder, name, **WITH_CLASSIFIER[name]), defaultdict(list)
     rng = np.random.default_rng(seed)
     for training_rows, rows in splits(cases, 5, repeats, seed):
         training, test = cases.take(training_rows), cases.take(rows)
@@ -124,7 +139,7 @@ def with_classifier(folder: Path, name: str, repeats: int, seed: int = 0) -> dic
             (f"{LITTLE_GOLD} gold", rng.choice(len(training), LITTLE_GOLD, replace=False)),
             ("no gold", np.arange(0)),
         ]:
-            probabilities = _fitted(_keeping_gold(training, kept), test)
+            probabilities = fitted(keeping_gold(training, kept), test)
             found[gold].extend(probabilities.argmax(axis=1) == test.labels)
             found[f"  its confidence ({gold})"].extend(probabilities.max(axis=1))
     if cases.classifier is not None and find_spec("cleanlab"):
@@ -146,6 +161,22 @@ def _dawid_skene_on_gold(training: Cases, test: Cases) -> Indices:
     counts = 1 + training.votes.counts(gold)
     logs = np.log(counts / counts.sum(axis=1, keepdims=True))
     return np.argmax(test.votes.sums(evidence=logs) + np.log(gold.sum(axis=0) + 1), axis=1)
+
+
+def _calibrated(training: Cases, test: Cases) -> Indices:
+    """Our confusion matrices, with a x (their evidence) / votes^g + b x (log base rates)."""
+    prepared = prepare(training, np.arange(training.n_classes), Settings())
+    annotators, rows = prepared.consensus.annotators, np.flatnonzero(prepared.sample.gold)
+
+    def logits(responses: Responses, evidence: Floats) -> Any:
+        sums, votes = responses.total(evidence), np.maximum(responses.per_case, 1)[:, None]
+        return lambda a, g, b: a * sums / votes**g + b * np.log(annotators.shares)
+
+    gold = training.responses.take(rows)
+    held_out = logits(gold, prepared.consensus.held_out_evidence(gold, prepared.folds[rows]))
+    own = np.arange(rows.size), training.labels[rows]
+    best = minimize(lambda x: -log_softmax(held_out(*x), axis=1)[own].sum(), [1, 0.2, 1]).x
+    return logits(test.responses, annotators.evidence(test.responses))(*best).argmax(axis=1)
 
 
 def _long(cases: Cases) -> pd.DataFrame:

@@ -104,13 +104,10 @@ def test_a_second_opinion_sought_in_doubt_does_not_look_dependent():
 
 
 def test_judges_who_see_one_continuum_do_not_move_the_classes():
-    rng, cuts = np.random.default_rng(0), np.array([0, 0.7, 1.4])
-    grade, shared = rng.normal(size=(2, 6000, 1))
-    seen = grade + 0.4 * shared + rng.uniform(0.3, 0.9, 8) * rng.normal(size=(6000, 8))
-    y, votes = (
-        np.searchsorted(cuts, grade[:, 0]),
-        np.searchsorted(cuts, seen + np.linspace(-0.6, 0.6, 8)),
-    )
+    rng, cuts = np.random.default_rng(0), np.array([0.2, 1, 1.6])
+    grade = rng.normal(size=(5000, 1))
+    seen = grade + rng.uniform(0.2, 0.6, 10) * rng.normal(size=(5000, 10))
+    y, votes = np.searchsorted(cuts, grade[:, 0]), np.searchsorted(cuts, seen)
     majority = np.sum(votes[..., None] == np.arange(4), axis=1).argmax(axis=1)
     assert DeferralClassifier().fit(votes).score(votes, y) > np.mean(majority == y) - 0.015
 

@@ -44,6 +44,12 @@ def test_gold_chosen_by_its_outcome_costs_no_accuracy(n_classes, count, how):
     assert model.gap_ is None or count is not None
 
 
+def test_a_case_that_nobody_confirmed_is_less_likely_to_be_positive():
+    votes, y = independent(3000, [0.8, 0.8, 0.7, 0.7, 0.7])
+    found = DeferralClassifier().fit(votes, only(y, y == 1)).predict_proba(votes)
+    assert found[:, 1].mean() == pytest.approx(0.5, abs=0.06)
+
+
 def test_appeals_on_a_good_queue_are_known_by_the_cases_that_they_favour():
     votes, y, wrong, _, lot = crowd(2, [0.93] * 5, 20_000)
     gold = only(y, lot < np.where(wrong, 0.5, 0.02))

@@ -10,7 +10,7 @@ from sklearn.feature_extraction.text import CountVectorizer
 from sklearn.naive_bayes import MultinomialNB
 from sklearn.pipeline import make_pipeline
 
-from pgdefer import DeferralClassifier
+from pgdefer import DeferralClassifier, simulate
 from pgdefer.model.folds import linked, stratified_folds
 from pgdefer.model.learners.featurizer import Numeric
 from pgdefer.model.text import hashed_grams, tidy
@@ -46,6 +46,15 @@ def test_confidence_is_accuracy_for_any_committee_of_correlated_experts(n_classe
         new = x[4000:].drop(columns=votes.columns.difference(committee))
         confidence = model.predict_proba(new).max(axis=1).mean()
         assert confidence == pytest.approx(model.score(new, y[4000:]), abs=0.03)
+
+
+def test_the_weak_are_heard_when_the_strong_are_away():
+    panel = simulate.crowd(8000, 20, n_classes=4, difficulty=0.5, rng=102)
+    votes = pd.DataFrame(panel.votes.to_matrix()).add_prefix("E")
+    model = DeferralClassifier().fit(votes[:3000], panel.labels[:3000])
+    weak = votes.iloc[3000:, np.argsort(panel.accuracy[0])[:10]]
+    confidence = model.predict_proba(weak).max(axis=1).mean()
+    assert confidence == pytest.approx(model.score(weak, panel.labels[3000:]), abs=0.06)
 
 
 def test_a_budget_changes_no_weight_and_discards_no_vote():

@@ -14,11 +14,12 @@ Only the (expert, answer) pairs that occur have counts, so memory follows the vo
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
 from ...core.checks import Flags, Floats, Indices
-from ..responses import sum_rows
+from ..responses import Responses, sum_rows
 
 # What each prior is worth, in votes.
 _CROWD_VOTES, _SKILL_VOTES, _LEAN_VOTES, _REGION_VOTES = 10, 10, 20, 10
@@ -32,6 +33,13 @@ MAX_CELLS, _CELLS_AT_ONCE = 3 * 10**7, 2**20
 def usual_accuracy(n_classes: int) -> float:
     """What is expected of a crowd before anything checks it."""
     return 0.7 + 0.3 / n_classes
+
+
+def majority_logits(responses: Responses, worth: Any = 1.0) -> Floats:
+    """(n, C): the log-likelihoods if every expert had the usual accuracy."""
+    n_classes = responses.shape[2]
+    accuracy = usual_accuracy(n_classes)
+    return responses.tallies(worth) * np.log(accuracy * (n_classes - 1) / (1 - accuracy))
 
 
 def most_evidence(n_classes: int) -> float:

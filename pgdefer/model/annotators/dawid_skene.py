@@ -19,8 +19,9 @@ from ...core.softmax import softmax
 from ..responses import Responses, sum_rows
 from .agreement import Agreement
 from .calibration import Calibration, Forecasts
-from .confusion import Confusion, usual_accuracy
+from .confusion import Confusion, majority_logits
 from .dependence import NO_BLOCK, Dependence, discount
+from .selection import FoundGold
 
 _PRIOR_VOTES = 12  # k of `Confusion`, until cross-validation chooses it
 _MOST_CYCLES, _TOLERANCE = 12, 2e-3
@@ -29,7 +30,6 @@ _MOST_CYCLES, _TOLERANCE = 12, 2e-3
 _FIRST_ONE_COIN, _MOST_ONE_COIN, _PLAIN_MISFIT, _FEW_VOTES = 0.3, 0.75, 0.3, 400
 # A sure first guess would take a block's shared errors for truth, and hide the block.
 _CAUTION = 0.6
-_NEVER_FOUND = 0.05  # the least share of a kind of case that goes unfound
 _GOLD_FOR_ANY_BLOCK = 100
 _ANY_BLOCK, _NEAR_COPIES = 0.1, 0.7  # correlations, beyond the crowd's
 _IMPOSSIBLE = -1e3
@@ -99,7 +99,7 @@ class DawidSkene:
 
     @cached_property
     def _n_sampled(self) -> int:
-        return self._gold.size - np.count_nonzero(self.is_found)
+        return self._gold.size - int(self.is_found.sum())
 
     def _converged(self, least: float) -> tuple[Annotators, Floats]:
         """EM from a majority in which near-copies share one vote, with blocks from ``least`` up."""
@@ -127,9 +127,8 @@ class DawidSkene:
             classifier = self._classifier.at_face_value
         dependence, one_coin = self._dependence(confusion, self._posterior(logits), least)
         if self._gold.size < self.labels.size:
-            one_coin = (
-                _FIRST_ONE_COIN  # A majority overstates a rare class, and this soon mends it.
-            )
+            # A majority overstates a rare class, and few parameters mend that soonest.
+            one_coin = _FIRST_ONE_COIN
         parts = {"confusion": replace(confusion, one_coin=one_coin), "dependence": dependence}
         return self._calibrated(
             Annotators(**parts, shares=shares, soft=soft, classifier=classifier)
@@ -193,24 +192,14 @@ class DawidSkene:
         return logits
 
     def _posterior(self, logits: Floats) -> Floats:
-        """A case that nobody found is less likely to be of a kind that is often found."""
-        if self.is_found.any():
-            kinds, found = self._kinds
-            expected = np.bincount(
-                kinds.ravel(), (self.weights[:, None] * softmax(logits)).ravel(), found.size
-            )
-            logits = logits + np.log(np.maximum(1 - found / (expected + 1), _NEVER_FOUND))[kinds]
+        if self._found is not None:
+            logits = logits + self._found.log_unfound(logits)
         return softmax(self._with_gold(logits))
 
     @cached_property
-    def _kinds(self) -> tuple[Indices, Floats]:
-        """(n, C): a case's kind, by its class and whether most votes missed it; and the found."""
-        tallies, found = self.responses.tallies(), np.flatnonzero(self.is_found)
-        n_classes = tallies.shape[1]
-        kinds = np.arange(n_classes) + n_classes * (tallies < tallies.max(axis=1, keepdims=True))
-        return kinds, np.bincount(
-            kinds[found, self.labels[found]], self.weights[found], 2 * n_classes
-        )
+    def _found(self) -> FoundGold | None:
+        rows = np.flatnonzero(self.is_found)
+        return FoundGold.of(self.responses, self.labels, self.weights, rows) if rows.size else None
 
     def maximised(self, posterior: Floats, one_coin: float = 0.0) -> tuple[Confusion, Floats]:
         """The M step."""
@@ -237,16 +226,10 @@ class DawidSkene:
         self, confusion: Confusion, posterior: Floats, least: float
     ) -> tuple[Dependence, float]:
         """Also the share of one coin: whole matrices need independence, and many votes or gold."""
-        dependence, misfit = self._agreement.dependence(
-            replace(confusion, one_coin=0.0),
-            posterior,
-            self._gold.size - np.count_nonzero(self.is_found),
-            least,
-        )
-        unlabelled = self.responses.per_case[self.labels < 0].sum() / max(
-            self.responses.case.size, 1
-        )
-        few = unlabelled * _FEW_VOTES / (_FEW_VOTES + self.responses.case.size)
+        counted, votes = replace(confusion, one_coin=0.0), self.responses.per_case
+        dependence, misfit = self._agreement.dependence(counted, posterior, self._n_sampled, least)
+        unlabelled = votes[self.labels < 0].sum() / max(votes.sum(), 1)
+        few = unlabelled * _FEW_VOTES / (_FEW_VOTES + votes.sum())
         return dependence, _MOST_ONE_COIN * max(min(misfit / _PLAIN_MISFIT, 1) ** 2, few)
 
     @cached_property
@@ -286,10 +269,3 @@ class DawidSkene:
             others = fading[case] * (self._with_gold(rest)[case] - own)
             model = replace(model, soft=self._soft.calibrated(model.soft, others, model.shares)[0])
         return model
-
-
-def majority_logits(responses: Responses, worth: Any = 1.0) -> Floats:
-    """(n, C): the log-likelihoods if every expert had the usual accuracy."""
-    n_classes = responses.shape[2]
-    accuracy = usual_accuracy(n_classes)
-    return responses.tallies(worth) * np.log(accuracy * (n_classes - 1) / (1 - accuracy))

@@ -12,8 +12,10 @@ import numpy as np
 from scipy.special import bdtr, chdtrc
 
 from ...core.checks import Flags, Floats, Indices
+from ...core.softmax import softmax
 from ..cases import Cases
-from .dawid_skene import majority_logits
+from ..responses import Responses
+from .confusion import majority_logits
 
 # The model's own posterior joins the gold as this many cases' worth of prior.
 _PRIOR_CASES = 10
@@ -21,6 +23,7 @@ _MARGIN_QUANTILES = (0.1, 0.2, 0.4, 0.7)
 _BY_CHANCE = 0.01
 # Gold stands for the table if it reaches this share of the cases.
 _REACH = 0.9
+_NEVER_FOUND = 0.05  # the least share of any kind of case that goes unfound
 
 Kind = Literal["none", "all", "sampled", "part", "found"]
 
@@ -181,3 +184,34 @@ class GoldWeights:
         gold, imputed = weights * sampled / (chance + extra), weights * extra / (chance + extra)
         whole = gold.sum() + imputed.sum()
         return cls(gold / whole, imputed / whole, gold.sum() ** 2 / (gold @ gold) + _PRIOR_CASES)
+
+
+@dataclass(frozen=True, eq=False)
+class FoundGold:
+    """A case that nobody found is less likely to be of a kind that is often found.
+
+    Attributes
+    ----------
+    kinds : (n, C) the kind of each case in each class: that class, and whether most votes missed it
+    found : (kinds,) the weight of the found gold of each kind
+    """
+
+    kinds: Indices
+    found: Floats
+    weights: Floats
+
+    @classmethod
+    def of(
+        cls, responses: Responses, labels: Indices, weights: Floats, rows: Indices
+    ) -> "FoundGold":
+        tallies, n_classes = responses.tallies(), responses.shape[2]
+        kinds = np.arange(n_classes) + n_classes * (tallies < tallies.max(axis=1, keepdims=True))
+        return cls(
+            kinds, np.bincount(kinds[rows, labels[rows]], weights[rows], 2 * n_classes), weights
+        )
+
+    def log_unfound(self, logits: Floats) -> Floats:
+        """(n, C): the log of the chance of not being found, if these are the cases' logits."""
+        masses = self.weights[:, None] * softmax(logits)
+        expected = np.bincount(self.kinds.ravel(), masses.ravel(), self.found.size)
+        return np.log(np.maximum(1 - self.found / (expected + 1), _NEVER_FOUND))[self.kinds]

@@ -3,6 +3,7 @@
 import warnings
 from dataclasses import replace
 from importlib.util import find_spec
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -11,8 +12,10 @@ import pandas as pd
 from pgdefer.core.checks import Floats, sums_by
 from pgdefer.evaluation import baselines
 from pgdefer.model.cases import NO_GOLD, Cases
+from pgdefer.model.fitting import fit_model
 from pgdefer.model.model import Model
 from pgdefer.model.routing import Limits
+from pgdefer.model.settings import Settings
 from pgdefer.operations.estimates import WeightedGold, estimates
 from pgdefer.operations.following import outcome
 from pgdefer.operations.monitoring import monitor
@@ -41,6 +44,8 @@ def measure(run: Run) -> dict[str, Any]:
     fits = {name: fitted_on_a_third(cases, rng) for name, cases in crowds.items()}
     found["estimates"] = _estimates(run, fits, rng)
     found["false alarms"] = _false_alarms(run, crowds, rng)
+    if run.full:
+        found["medtreat"] = _in_real_order(run.data)
     if find_spec("cleanlab"):
         found["wrong gold"] = _wrong_gold(run, fits, rng)
     return found
@@ -167,7 +172,9 @@ def _false_alarms(run: Run, crowds: dict[str, Cases], rng: np.random.Generator) 
     for name, cases in crowds.items():
         alarms = []
         for _ in range(10 if run.full else 1):
-            model, test = fitted_on_a_third(cases.take(rng.permutation(len(cases))), rng)
+            model, test = fitted_on_a_third(
+                cases.take(rng.permutation(len(cases))), rng, needs_gold=False
+            )
             logs = _without_gold(test), _without_gold(replay(model, test, _ROUTED))
             alarms.append([monitor(model, log, range(len(log))).alarm for log in logs])
         found[name] = np.mean(alarms, axis=0)
@@ -177,6 +184,18 @@ def _false_alarms(run: Run, crowds: dict[str, Cases], rng: np.random.Generator) 
     if run.full:
         run.target(f"at most 5% on shuffled crowds: {means.max():.1%}", means.max() <= 0.05)
     return shown
+
+
+def _in_real_order(folder: Path) -> list[str]:
+    """The first half of medtreat's cases in time, against the second."""
+    cases = Cases.of(real(folder, "medtreat", time="time"))
+    early, late = map(cases.take, np.array_split(cases.in_time, 2))
+    model = fit_model(replace(early, times=None), np.arange(2), Settings()).model
+    changes = monitor(model, _without_gold(late), range(len(late))).changes
+    both = np.intersect1d(*(half.votes.triples()[1] for half in (early, late))).size
+    print(f"\nmedtreat in its real order, with {both} workers in both halves:")
+    print(changes.drop(columns="since").to_string(index=False))
+    return [f"{each.name} {each.how}" for each in changes.itertuples()]
 
 
 def _wrong_gold(run: Run, fits: dict[str, Any], rng: np.random.Generator) -> dict[str, Any]:

@@ -74,10 +74,12 @@ def simulated(n: int, rng: np.random.Generator, **options: Any) -> tuple[Cases, 
     ), queue.costs
 
 
-def fitted_on_a_third(cases: Cases, rng: np.random.Generator) -> tuple[Model, Cases]:
-    """The model, and the other cases that have gold."""
+def fitted_on_a_third(
+    cases: Cases, rng: np.random.Generator, needs_gold: bool = True
+) -> tuple[Model, Cases]:
+    """The model, and the rest of the cases. If those need gold, the fit gets all that lack it."""
     units = np.arange(len(cases)) if cases.units is None else cases.units
-    held = (rng.permutation(units.max() + 1) % 3 > 0)[units] & cases.has_gold
+    held = (rng.permutation(units.max() + 1) % 3 > 0)[units] & (cases.has_gold | (not needs_gold))
     training, classes = cases.take(np.flatnonzero(~held)), np.arange(cases.n_classes)
     model = fit_model(training, classes, Settings(featurize=True)).model
     return model, model.read(cases.take(np.flatnonzero(held)))

@@ -6,7 +6,7 @@ import pytest
 from scipy import stats
 
 from pgdefer import DeferralClassifier
-from pgdefer.operations.mean_test import p_value
+from pgdefer.operations.mean_test import p_value, rejects
 from pgdefer.simulate import review_queue
 
 from .panels import answered
@@ -36,6 +36,9 @@ def test_the_p_value_is_the_tail_of_a_weighted_sum_of_exponentials():
     sums = rng.exponential(size=(100_000, 61)) @ np.append(values, 2.4)
     assert p_value(values, 2.4) == pytest.approx(np.mean(sums >= 0), abs=0.003)
     assert p_value(values, 2.4, copies=3) == pytest.approx(p_value(np.tile(values, 3), 2.4))
+    for copies in 1, 3, 30:
+        exact = p_value(values, 2.4, copies)
+        assert [rejects(values, 2.4, k * exact, copies) for k in (0.99, 1.01, 1e3)] == [0, 1, 1]
 
 
 def test_following_a_policy_gives_its_replay_which_passes_the_binomial_test(queue):

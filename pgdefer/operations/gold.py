@@ -8,7 +8,7 @@ from ..core.checks import Flags, Floats, Indices
 from ..model.annotators.selection import Selection
 from ..model.cases import Cases
 from ..model.policy import ERROR_RATE, Target
-from .mean_test import p_value
+from .mean_test import rejects
 
 _NO_SAMPLE = {
     "none": "there is no gold",
@@ -74,11 +74,11 @@ class Gold:
     ) -> bool:
         """That the target is kept, were there this many copies of the gold."""
         excess, heaviest = self._excess(target, decisions)
-        return p_value(excess, heaviest * (1 - target.allowed), copies) <= 1 - confidence
+        return rejects(excess, heaviest * (1 - target.allowed), 1 - confidence, copies)
 
     def refutes(self, target: Target, decisions: Indices, confidence: float) -> bool:
         excess, heaviest = self._excess(target, decisions)
-        return p_value(-excess, heaviest * target.allowed) <= 1 - confidence
+        return rejects(-excess, heaviest * target.allowed, 1 - confidence)
 
     def _excess(self, target: Target, decisions: Indices) -> tuple[Floats, float]:
         """Each unit's errors beyond those allowed, whose mean is below 0 if the target is kept."""

@@ -16,6 +16,15 @@ _STEP = 0.15
 _NODES = _STEP * (np.arange(168) + 0.5).reshape(-1, 24)  # the midpoint rule, a row at a time
 
 
+def rejects(values: Floats, bound: float, level: float, copies: float = 1.0) -> bool:
+    """Whether `p_value` is at most ``level``. Chernoff's bound on it settles the clear cases."""
+    x = values / bound
+    s = min(max(-(copies * x.sum() + 1) / (copies * x @ x + 1), 0), 0.8)
+    if -copies * np.log1p(-s * x).sum() - np.log1p(-s) <= np.log(level):
+        return True
+    return p_value(values, bound, copies) <= level
+
+
 def p_value(values: Floats, bound: float, copies: float = 1.0) -> float:
     """For a sample that holds each value ``copies`` times. It is 1 where it would be about half."""
     from scipy.optimize import brentq

@@ -100,7 +100,7 @@ def test_a_second_opinion_sought_in_doubt_does_not_look_dependent():
     votes.loc[((own > 0.5) == votes.E0) & (np.arange(y.size) > 500), ["E1", "E2", "E3"]] = np.nan
     model = DeferralClassifier("p", "E*").fit(votes.assign(p=own))._model
     assert model.confusion.one_coin < 0.05
-    assert_allclose(model.records[0, :4, :, 1], [[0.04, 0.6]] * 4, atol=0.04)
+    assert_allclose(model.confusion.tables()[:4, :, 1], [[0.04, 0.6]] * 4, atol=0.04)
 
 
 def test_judges_who_see_one_continuum_do_not_move_the_classes():
@@ -166,10 +166,7 @@ def test_each_expert_s_probabilities_are_calibrated(n_classes, gold, error, tmp_
     new, _, truth = forecasters(2000, n_classes, seed=10)
     assert np.abs(model.predict_proba(new) - truth).sum(axis=1).mean() / 2 < error
     model.save(tmp_path / "m.json")
-    cases = model._cases(new)
-    assert_allclose(
-        load_model(tmp_path / "m.json").class_probabilities(cases), model.predict_proba(new)
-    )
+    assert_allclose(load_model(tmp_path / "m.json").predict_proba(new), model.predict_proba(new))
 
 
 def test_probabilities_that_all_lie_below_a_half_still_tell():

@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from .core.dropout import with_dropout
     from .core.loss import Loss
     from .core.problem import Problem
+    from .core.progress import show_progress
     from .core.votes import Votes
     from .estimator.classifier import DeferralClassifier
     from .estimator.saved import SavedModel, load_model
@@ -46,6 +47,7 @@ __all__ = [
     "load_model",
     "pooled_prior",
     "sets",
+    "show_progress",
     "simulate",
     "solve",
     "solve_minimax",
@@ -74,6 +76,7 @@ _HOMES = {
     "fairness_path": ".fairness.minimax",
     "load_model": ".estimator.saved",
     "pooled_prior": ".committees.pooling",
+    "show_progress": ".core.progress",
     "solve": ".solvers",
     "solve_minimax": ".fairness.minimax",
     "with_dropout": ".core.dropout",

@@ -5,11 +5,12 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from ..core.progress import progress
 from .model_options import add_model_options, check_model_options, settings_from
 from .outputs import check_figure, check_report
 from .routing_options import add_routing_options, limits_from, staff_from
 from .table_options import add_table_options, table_from
-from .terminal import note, progress, say, show_json
+from .terminal import note, say, show_json
 
 if TYPE_CHECKING:
     from ..operations.replay import Deployment

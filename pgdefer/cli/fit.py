@@ -5,13 +5,13 @@ from argparse import ArgumentParser, Namespace
 from dataclasses import replace
 from typing import Any
 
-from ..core.progress import on_tick
+from ..core.progress import show_progress
 from .class_names import describe_classes, named_classes
 from .logs import add_log_options, read_logs
 from .model_options import add_model_options, check_model_options, settings_from
 from .outputs import check_output, check_table_output
 from .table_options import add_table_options
-from .terminal import note, progress, say, show_json, show_table
+from .terminal import note, say, show_json, show_table
 
 _EXPERTS_SHOWN = 20
 
@@ -40,7 +40,7 @@ def run(arguments: Namespace) -> None:
     table, cases = read_logs(arguments)
     notes = [*table.notes, *copied_labels(cases)]
     note(*notes)
-    with progress("fit") as bar, on_tick(bar.update):
+    with show_progress("fit"):
         classes, settings = settings_from(arguments, table)
         fit = bound(fit_model(cases, classes, settings), settings)
     if arguments.cost and not fit.model.scorer.weights[..., :-1].any():

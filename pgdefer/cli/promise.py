@@ -6,14 +6,14 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from ..core.checks import fold
-from ..core.progress import on_tick
+from ..core.progress import show_progress
 from .class_names import named_classes
 from .fit import for_saving
 from .logs import add_log_options, read_logs
 from .model_options import add_model_options, check_model_options, settings_from
 from .outputs import check_output
 from .table_options import add_table_options
-from .terminal import note, progress, say, show_json
+from .terminal import note, say, show_json
 
 if TYPE_CHECKING:
     from ..model.policy import Policy
@@ -60,7 +60,7 @@ def run(arguments: Namespace) -> None:
     notes = list(table.notes)
     terms = _terms(arguments, table, notes)
     note(*(notes := notes + copied_labels(cases)))
-    with progress("promise") as bar, on_tick(bar.update):
+    with show_progress("promise"):
         made, more = fit_and_promise(
             cases, *settings_from(arguments, table), terms, arguments.holdout
         )

@@ -3,8 +3,9 @@
 from argparse import ArgumentParser, Namespace
 from typing import Any
 
+from ..core.progress import progress
 from .outputs import check_figure
-from .terminal import note, progress, say, show_json, show_table, with_spread
+from .terminal import note, say, show_json, show_table, with_spread
 
 DIFFERENCES = [
     "The authors used mean GloVe vectors; this uses character n-grams. It is a comparison, not an "

@@ -41,19 +41,3 @@ def with_spread(summary: dict[str, Any], rate: str) -> str:
     return (
         "-" if mean is None else f"{mean:.3f}" if spread is None else f"{mean:.3f} ({spread:.3f})"
     )
-
-
-def progress(description: str, total: int | None = None, unit: str = "steps") -> Any:
-    """A bar on standard error, which appears only if the work takes a while."""
-    from tqdm import tqdm
-
-    interval = 0.2 if sys.stderr.isatty() else 5.0
-    return tqdm(
-        desc=description,
-        total=total,
-        unit=f" {unit}",
-        delay=2,
-        mininterval=interval,
-        miniters=0,
-        leave=False,
-    )

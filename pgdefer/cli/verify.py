@@ -11,10 +11,11 @@ import numpy as np
 from .. import simulate
 from ..core.coding import CODINGS
 from ..core.problem import Problem
+from ..core.progress import progress
 from ..solvers.verification import Verification, verify
 from .outputs import check_figure
 from .table_options import add_table_options, table_from
-from .terminal import note, progress, say, show_json, show_table
+from .terminal import note, say, show_json, show_table
 
 
 def add_arguments(parser: ArgumentParser) -> None:

@@ -4,7 +4,8 @@ import numpy as np
 
 from ..committees import Committee
 from ..committees.pooling import shrunk_accuracy
-from ..core.checks import Floats, Indices
+from ..core.checks import Floats, Indices, sums_by
+from ..core.coding import leanings
 from ..core.votes import Votes
 from ..model.cases import Cases
 
@@ -30,9 +31,10 @@ def top(votes: Votes, size: int, priority: Floats) -> Votes:
 
 def right_and_seen(cases: Cases) -> tuple[Floats, Floats]:
     """Each expert's right votes and all their votes, on the cases with gold."""
-    gold = cases.labels[:, None] == np.arange(cases.n_classes)
-    counts = cases.votes.counts(1.0 * gold)
-    return np.einsum("jcc->j", counts), counts.sum(axis=(1, 2))
+    (case, expert, answer), m = cases.votes.triples(), cases.votes.shape[1]
+    answer, strength = leanings(answer) if cases.n_classes == 2 else (answer, 1.0)
+    seen = strength * cases.has_gold[case]
+    return sums_by(expert, seen * (answer == cases.labels[case]), m), sums_by(expert, seen, m)
 
 
 def accuracies(training: Cases) -> Floats:

@@ -8,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ...core.checks import Flags, Floats, Indices
+from ...core.progress import tick
 from ...kernels.exchanges import Offers
 from ...kernels.questions import running_products
 from ..flow.allocation import ranks_of
@@ -70,6 +71,7 @@ class Candidates:
         voice = np.where(linked.within < 1, np.arange(n_experts), n_experts + linked.family)
         first = 0
         while first < n:
+            tick()
             end = int(np.searchsorted(starts, starts[first] + _BLOCK_PAIRS, "right")) - 1
             end = max(end, first + 1)
             if isinstance(given, Committee):

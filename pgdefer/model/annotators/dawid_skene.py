@@ -15,6 +15,7 @@ from typing import Any
 import numpy as np
 
 from ...core.checks import Flags, Floats, Indices
+from ...core.progress import tick
 from ...core.softmax import softmax
 from ..responses import Responses, sum_rows
 from .agreement import Agreement
@@ -107,6 +108,7 @@ class DawidSkene:
         logits = majority_logits(self.responses, _CAUTION / copies)
         model, posterior = self._start(logits, least), self._posterior(logits)
         for cycle in range(_MOST_CYCLES * (self._gold.size < self.labels.size)):
+            tick()
             before = model.shares
             model, logits = self._accelerated(model, 4.0**cycle)
             posterior = self._posterior(logits)

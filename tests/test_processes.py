@@ -18,6 +18,8 @@ import pytest
 from numpy.testing import assert_array_equal
 
 import pgdefer
+from pgdefer.cli import warm_up
+from pgdefer.core import progress
 from pgdefer.kernels import compiler
 from pgdefer.kernels.threads import interruptible
 
@@ -232,3 +234,46 @@ def test_ctrl_c_is_heard_where_it_cannot_end_a_wait():
     finally:
         released.set()
         signal.signal(signal.SIGINT, previous)
+
+
+def test_the_warm_up_compiles_the_step_that_a_solve_takes():
+    for job in warm_up.JOBS:
+        job()
+    code = """from pgdefer.cli import warm_up as w
+w.JOBS[0](); first = list(w.propose.signatures); w.JOBS[-1]()
+print(len(first), first == w.propose.signatures, w.awaits_compiling(w.propose))"""
+    assert python(code) == "1 True False\n"
+
+
+def test_only_a_first_run_starts_helpers_and_none_outlives_it(monkeypatch):
+    started, start = [], subprocess.Popen
+    monkeypatch.setattr(numba.config, "NUMBA_NUM_THREADS", 2)
+    monkeypatch.setattr(
+        subprocess, "Popen", lambda *a, **k: started.append(start(*a, **k)) or started[-1]
+    )
+    for is_first in False, True:
+        monkeypatch.setattr(warm_up, "awaits_compiling", lambda _, answer=is_first: answer)
+        with warm_up.compiling_ahead():
+            assert len(started) == is_first
+    assert started[0].returncode is not None
+
+
+def test_predict_and_route_import_only_what_they_need():
+    fixtures = PACKAGE.parent / "tests" / "fixtures" / "format-2"
+    code = f"""import sys; from pgdefer.cli import main
+for command in "predict", "route":
+    assert not main([command, {str(fixtures / "model.json")!r}, {str(fixtures / "cases.csv")!r}])
+heavy = "sklearn", "matplotlib", "scipy.optimize", "scipy.special", "scipy.linalg"
+print([name for name in heavy if name in sys.modules])"""
+    # The first may have to compile, which does import more.
+    assert python(code).endswith("[]\n") or python(code).endswith("[]\n")
+
+
+def test_a_library_call_can_show_its_progress(monkeypatch, capsys):
+    bar = progress.progress
+    monkeypatch.setattr(progress, "progress", lambda name: bars.append(bar(name)) or bars[-1])
+    bars, crowd = [], pgdefer.simulate.crowd(200, 5, rng=0)
+    with pgdefer.show_progress():
+        result = pgdefer.solve(pgdefer.Problem(crowd.votes, crowd.labels))
+    assert bars[0].n >= result.n_iter > 0
+    assert not capsys.readouterr().out

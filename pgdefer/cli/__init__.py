@@ -47,10 +47,7 @@ def console() -> int:
     if signal.getsignal(signal.SIGINT) is signal.default_int_handler:
         signal.signal(signal.SIGINT, interrupt)
         sys.unraisablehook = unraisable
-    # Imports make many objects and no garbage. Searching them, as they come and again at the exit,
-    # would take a fifth of a short command's time.
-    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
-    atexit.register(gc.freeze)
+    collect_seldom()
     try:
         return main()
     except BaseException:
@@ -59,6 +56,12 @@ def console() -> int:
         return _interrupted()
     finally:
         signal.signal(signal.SIGINT, signal.SIG_DFL)
+
+
+def collect_seldom() -> None:
+    """Imports and the compiler make many objects that last, and it is slow to search them again."""
+    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
+    atexit.register(gc.freeze)
 
 
 def _interrupted() -> int:

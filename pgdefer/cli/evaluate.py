@@ -28,6 +28,13 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(arguments: Namespace) -> None:
+    from .warm_up import compiling_ahead
+
+    with compiling_ahead():
+        _evaluate(arguments)
+
+
+def _evaluate(arguments: Namespace) -> None:
     from ..evaluation.assessment import evaluate
     from ..evaluation.cross_validation import copied_labels
     from ..model.cases import Cases

@@ -33,6 +33,7 @@ def run(arguments: Namespace) -> None:
     from ..model.fitting import fit_model
     from ..operations.equalising import bound
     from ..tables import write_table
+    from .warm_up import compiling_ahead
 
     check_output(arguments.output, arguments)
     check_table_output(arguments.expert_table, arguments, besides=arguments.output)
@@ -40,7 +41,7 @@ def run(arguments: Namespace) -> None:
     table, cases = read_logs(arguments)
     notes = [*table.notes, *copied_labels(cases)]
     note(*notes)
-    with show_progress("fit"):
+    with compiling_ahead(1), show_progress("fit"):
         classes, settings = settings_from(arguments, table)
         fit = bound(fit_model(cases, classes, settings), settings)
     if arguments.cost and not fit.model.scorer.weights[..., :-1].any():

@@ -12,6 +12,7 @@ from typing import Any
 
 import numba
 from numba.core.caching import FunctionCache
+from numba.core.runtime import rtsys
 
 # Sums may be reordered and fused, which vectorises them; NaN and infinity keep their meaning.
 VECTORISED = {"reassoc", "contract", "nsz"}
@@ -22,12 +23,20 @@ def compiled(fastmath: set[str] | bool = False) -> Callable[[Callable[..., Any]]
     flags = sorted(fastmath) if isinstance(fastmath, set) else fastmath
 
     def decorate(function: Callable[..., Any]) -> Any:
-        jitted: Any = numba.njit(nogil=True, fastmath=fastmath, error_model="numpy")(function)
+        options = {"fastmath": fastmath, "error_model": "numpy", "no_cfunc_wrapper": True}
+        jitted: Any = numba.njit(nogil=True, **options)(function)
         with suppress(RuntimeError, OSError):  # a read-only install with no writable home
             jitted._cache = _Cache(function, flags)
         return jitted
 
     return decorate
+
+
+def awaits_compiling(kernel: Any) -> bool:
+    """Whether the kernel has a cache on disk, with nothing in it yet."""
+    with suppress(Exception):  # as in `load_overload`
+        return isinstance(kernel._cache, _Cache) and not kernel._cache._cache_file._load_index()
+    return False
 
 
 class _Cache(FunctionCache):
@@ -38,8 +47,11 @@ class _Cache(FunctionCache):
         self._cache_file._source_stamp = flags, _fingerprint(Path(inspect.getfile(function)))
 
     def load_overload(self, sig: Any, target_context: Any) -> Any:
+        # numba's own would first import all of its compiler, and SciPy's BLAS. Machine code needs
+        # only the runtime.
+        rtsys.initialize(target_context)
         try:
-            return super().load_overload(sig, target_context)
+            return self._load_overload(sig, target_context)
         except Exception:  # Unpickling a damaged file can raise anything.
             self._forget()
 

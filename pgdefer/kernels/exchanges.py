@@ -77,7 +77,10 @@ def demand(offers: Offers, charge: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     With gross substitutes, adding the best pair while it gains is exact, for every size.
     """
     held, gain, count = np.zeros(offers.worth.size, np.bool_), np.empty(charge.size), 0
-    taken, gains = np.empty(offers.most.sum(), np.intp), np.empty(offers.most.sum())
+    room = 0
+    for most in offers.most:  # To load numba's sum would import SciPy's BLAS.
+        room += most
+    taken, gains = np.empty(room, np.intp), np.empty(room)
     for case in range(offers.most.size):
         first, best = offers.starts[case], int(np.intp(0))
         while _gains(offers, held, case, np.intp(-1), charge, gain):

@@ -1,6 +1,8 @@
 """Saved models open whole. Commit 34685a4 wrote the files and probabilities in format-1/."""
 
 import json
+import pickle
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -17,7 +19,7 @@ from pgdefer.model.routing import Limits, Staff, route
 from pgdefer.tables import read_table
 
 FIXTURES = Path(__file__).parent / "fixtures"
-FIRST, SECOND = FIXTURES / "format-1", FIXTURES / "format-2"
+FIRST, SECOND, THIRD = (FIXTURES / f"format-{number}" for number in (1, 2, 3))
 
 
 def applied(model, path=FIRST / "cases.csv"):
@@ -67,6 +69,18 @@ def test_a_format_2_model_gives_its_answers_and_keeps_them_when_saved_again(tmp_
     np.testing.assert_allclose(applied(again, SECOND / "cases.csv")[0], expected, atol=1e-12)
 
 
+@pytest.mark.parametrize("name", ["promise", "max-gap", "gate"])
+def test_a_format_3_model_opens_whole_and_gives_its_answers(name, tmp_path):
+    """Keys are attributes' names. If this fails, write a migration, and keep these files."""
+    path, cases = THIRD / f"{name}.json", pd.read_csv(THIRD / "cases.csv")
+    saved, expected = pgdefer.load_model(path), pd.read_csv(THIRD / "expected.csv")
+    np.testing.assert_allclose(saved.predict_proba(cases)[:, 1], expected[f"p {name}"], atol=1e-11)
+    np.testing.assert_array_equal(saved.predict(cases), expected[name])
+    model_file.save_model(model_file.read_model(path), tmp_path / "again.json")
+    old, new = (json.loads(each.read_text()) for each in (path, tmp_path / "again.json"))
+    assert new["model"] == old["model"]
+
+
 @pytest.mark.parametrize(
     ("damage", "cause"),
     [
@@ -93,7 +107,9 @@ JUNK = st.recursive(
 
 
 @settings(max_examples=300)
-@given(st.data(), st.sampled_from([FIRST / "gate.json", SECOND / "model.json"]))
+@given(
+    st.data(), st.sampled_from([FIRST / "gate.json", SECOND / "model.json", THIRD / "promise.json"])
+)
 def test_a_model_with_a_forged_checksum_works_or_is_refused(tmp_path_factory, data, source):
     document = json.loads(source.read_text())
     holder, key = document, "model"
@@ -112,3 +128,18 @@ def test_a_model_with_a_forged_checksum_works_or_is_refused(tmp_path_factory, da
     except ValueError:
         return
     assert ((found >= 0) & (found <= 1)).all()
+
+
+def test_many_classes_take_no_table_for_every_expert(tmp_path):
+    panel = pgdefer.simulate.crowd(300, 400, votes_per_case=3, n_classes=80, rng=0)
+    estimator = pgdefer.DeferralClassifier().fit(panel.votes)
+    estimator.save(tmp_path / "model.json")
+    model, whole = model_file.read_model(tmp_path / "model.json"), 8 * 400 * 80**2
+    assert (tmp_path / "model.json").stat().st_size < whole / 5
+    assert len(pickle.dumps(model)) < whole / 2
+    cases = Cases(votes=panel.votes, experts=model.experts)
+    written_out = replace(model, scorer=replace(model.scorer, evidence=model.scorer.evidence[:]))
+    expected = written_out.class_probabilities(cases)
+    np.testing.assert_allclose(model.class_probabilities(cases), expected, atol=1e-12)
+    np.testing.assert_allclose(estimator.predict_proba(panel.votes), expected, atol=1e-9)
+    assert len(pgdefer.SavedModel(model).route({}, budget=1)) == 1

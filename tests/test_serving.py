@@ -61,6 +61,8 @@ def test_it_answers_as_the_estimator_does(tmp_path, n_classes, names):
         assert saved.predict(voted) == decisions[row]
         own = questions[questions.case == row]
         assert saved.route(voted, **limits).expert.tolist() == own.expert.tolist()
+        unasked = {name: value for name, value in case.items() if name not in costs}
+        assert saved.route(unasked, answers=voted, **limits).expert.tolist() == own.expert.tolist()
 
 
 @pytest.mark.parametrize("vote", [True, "1", " YES. ", 0.7, np.float32(0.25), "n/a", None, pd.NA])
@@ -135,6 +137,25 @@ def test_it_follows_a_saved_policy(two, tmp_path):
     with pytest.raises(ValueError, match="keeps a promise"):
         saved.route({"p": 0.3}, price=1)
     assert pgdefer.load_model(tmp_path / "model.json", promise=False).predict({"p": 0.5}) in (0, 1)
+
+
+def test_one_case_may_come_with_its_group(tmp_path):
+    panel = pgdefer.simulate.biased_panel(240, rng=0)
+    X = pd.DataFrame(panel.votes.to_matrix()[:, :3]).add_prefix("E")
+    groups = pd.Series(panel.groups, name="group")
+    model = pgdefer.DeferralClassifier(max_gap=0.02, use_group=True).fit(X, panel.labels, groups)
+    model.save(tmp_path / "model.json")
+    saved, expected = (
+        pgdefer.load_model(tmp_path / "model.json"),
+        model.predict(X, sensitive_features=groups),
+    )
+    assert (expected != model.predict(X, sensitive_features=groups.to_numpy()[::-1])).any()
+    for case, group, decision in zip(X[:30].to_dict("records"), groups, expected, strict=False):
+        assert model.predict(case, sensitive_features=group) == decision
+        assert saved.predict(case, sensitive_features=group) == decision
+        assert saved.predict(case | {"group": group}) == decision
+    with pytest.raises(ValueError, match="each case's group"):
+        saved.predict(case)
 
 
 def test_votes_that_were_chances_of_the_second_class_stay_so(two, tmp_path):

@@ -1,6 +1,7 @@
 """What a fitted estimator and a saved model both do with new cases."""
 
 import warnings
+from collections.abc import Mapping
 from functools import lru_cache
 from typing import Any
 
@@ -101,13 +102,12 @@ class Predictor:
         trials : int
             Give each expert with fewer votes than this on record enough questions to reach it.
         """
-        if is_one_case(X):
-            cases = self._cases(X if answers is None else {**X, **answers}, sensitive_features)
-        else:
-            cases = self._cases(X, sensitive_features, with_votes=False)
-            if answers is not None:
-                cases = self._reader.answered(cases, answers, index_of(X, len(cases)))
+        if is_one_case(X) and isinstance(answers, (Mapping, pd.Series)):
+            X, answers = {**X, **dict(answers)}, None
+        cases = self._cases(X, sensitive_features, with_votes=False)
         index, known = index_of(X, len(cases)), self._reader.experts
+        if answers is not None:
+            cases = self._reader.answered(cases, answers, index)
         names, available = on_call(available, index, known, self._reader.by_class)
         staff = Staff(
             experts=names,

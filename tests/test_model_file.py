@@ -143,3 +143,10 @@ def test_many_classes_take_no_table_for_every_expert(tmp_path):
     np.testing.assert_allclose(model.class_probabilities(cases), expected, atol=1e-12)
     np.testing.assert_allclose(estimator.predict_proba(panel.votes), expected, atol=1e-9)
     assert len(pgdefer.SavedModel(model).route({}, budget=1)) == 1
+
+
+@pytest.mark.parametrize(("shape", "n_classes"), [((9, 500_001), 2), ((300_001, 2), 1000)])
+def test_a_fit_that_would_not_fit_in_memory_or_in_a_file_is_refused(shape, n_classes):
+    votes = pgdefer.Votes.from_triples([0, 0], [0, 1], [0, 1], shape, n_classes=n_classes)
+    with pytest.raises(ValueError, match=r"in a fit.* is past the limit"):
+        pgdefer.DeferralClassifier().fit(votes)

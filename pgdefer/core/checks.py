@@ -13,11 +13,11 @@ Indices = NDArray[np.intp]
 Flags = NDArray[np.bool_]
 Seed = int | np.random.Generator | None
 
-MAX_CASES = 10**9
+MAX_CASES = 2 * 10**8
 MAX_EXPERTS = 10**7
 MAX_CLASSES = 1000
 MAX_EVIDENCE = 5 * 10**8
-MAX_WEIGHTS = 5 * 10**7
+MAX_WEIGHTS = 3 * 10**7
 MAX_CELLS = 2 * 10**10
 # Squares and sums of numbers this large are still finite in float64.
 MAX_MAGNITUDE = 1e100

@@ -15,6 +15,9 @@ from .decision import as_error_costs
 
 BY_GROUP = "group"
 
+MAX_EXPERTS = 500_000  # Each takes about 1.3 kB of the model file.
+MAX_SCORES = 3 * 10**8
+
 
 @dataclass(frozen=True, kw_only=True)
 class Settings:
@@ -43,6 +46,9 @@ def check_settings(
 ) -> None:
     cells = (len(cases.experts) + 1) * classes.size**2
     checks.check_limit(cells, MAX_CELLS, "cells in the confusion matrices (experts x classes^2)")
+    checks.check_limit(len(cases.experts), MAX_EXPERTS, "experts in a fit")
+    cells = max(cases.votes.n_votes, len(cases)) * classes.size
+    checks.check_limit(cells, MAX_SCORES, "scores in a fit (votes x classes)")
     checks.check_choice(settings.fairness, "fairness", (None, *FAIRNESS))
     if settings.fairness and cases.groups is None:
         raise ValueError(

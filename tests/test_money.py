@@ -109,3 +109,16 @@ def test_the_commands_speak_in_money(tmp_path, monkeypatch, capsys, gold):
         paid = roster[pd.read_csv("ask.csv").worker].sum()
         assert 0 < paid <= 16
         assert f"The bill is {paid:.2f}." in capsys.readouterr().out
+
+
+def test_both_bills_are_for_the_cases_that_were_tested(tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    queue = simulate.review_queue(200, rng=0)
+    table = queue.table[list(queue.costs)].assign(label=queue.labels).astype(float)
+    table.loc[100:, ["label", "person_1"]] = np.nan  # only the checked cases saw everyone
+    table.to_csv("queue.csv", index=False)
+    pd.Series(queue.costs, name="cost").rename_axis("worker").to_csv("roster.csv")
+    options = ["--experts", "*_?", "--roster", "roster.csv", "--folds", "2", "--rounds", "1"]
+    assert not main(["evaluate", "queue.csv", *options, "--json"])
+    spend = json.loads(capsys.readouterr().out)["spend"]
+    assert spend["per_case"] <= spend["everyone"] == pytest.approx(sum(queue.costs.values()))

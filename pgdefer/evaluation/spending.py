@@ -144,6 +144,7 @@ def against_spend(
         earned += sums_by(expert, saved * share, n_experts) / weights.sum() / len(truth)
         asked += np.bincount(expert, minlength=n_experts) / n_tested
     fees = costs * (deployment.on_duty > 0)
+    times_tested = np.bincount(np.concatenate([rows for _, rows, _ in folds]), minlength=len(cases))
     experts = [
         {"name": str(cases.experts[j]), "questions": asked[j]}
         | {"spend": asked[j] * costs[j], "saves": earned[j], "price": costs[j]}
@@ -153,7 +154,7 @@ def against_spend(
     return {
         "rounds": deployment.limits.rounds or USUAL_ROUNDS,
         "per_case": float(asked @ costs),
-        "everyone": float(cases.votes.per_expert(np.ones(len(cases))) @ fees) / len(cases),
+        "everyone": float(cases.votes.per_expert(times_tested / n_tested) @ fees),
         "curves": curves,
         "experts": experts,
     }

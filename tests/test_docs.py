@@ -28,7 +28,8 @@ def test_the_examples_run(page, tmp_path, monkeypatch):
             continue
         for line in code.replace("\\\n", " ").splitlines():
             if line.startswith("pgdefer "):
-                assert main(shlex.split(line, comments=True)[1:]) == 0, line
+                status = int(line.partition("# exits with")[2] or 0)
+                assert main(shlex.split(line, comments=True)[1:]) == status, line
 
 
 def test_every_public_name_is_documented_and_every_link_leads_somewhere():

@@ -2,7 +2,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 
-.PHONY: verify test test-torch test-lowest lint proofs benchmarks
+.PHONY: verify test test-torch test-lowest lint proofs benchmarks docs
 
 verify: $(VENV)/.installed
 	$(BIN)/pgdefer verify
@@ -36,6 +36,11 @@ proofs: $(VENV)/.installed
 benchmarks: $(VENV)/.installed
 	$(BIN)/pip install --quiet --editable ".[benchmarks]"
 	$(BIN)/python -m benchmarks
+
+# The manual as a site, from build/docs/index.html. Any warning fails it.
+docs: $(VENV)/.installed
+	$(BIN)/pip install --quiet --editable ".[docs]"
+	$(BIN)/sphinx-build --quiet --fresh-env --fail-on-warning docs build/docs
 
 $(VENV)/.installed: pyproject.toml
 	$(PYTHON) -m venv $(VENV)

@@ -6,18 +6,17 @@ from typing import Any
 project = html_title = "pgdefer"
 extensions = ["myst_parser", "sphinx.ext.autodoc", "sphinx.ext.napoleon"]
 html_theme = "furo"
+html_theme_options = {"light_css_variables": {"code-font-size": "73%"}}  # to fit 100 columns
 html_show_copyright = html_copy_source = False
 
 myst_enable_extensions = ["dollarmath"]
 myst_heading_anchors = 3
-smartquotes = False  # they would turn the -- of an option into a dash
+smartquotes_action = "D"  # dashes only: curly quotes would spoil "auto" and W'
 
 default_role = "py:obj"
-autodoc_default_options = {"members": True}
 autodoc_member_order = "bysource"
 autodoc_typehints = "none"
 autodoc_mock_imports = ["torch"]
-add_module_names = False
 napoleon_use_param = napoleon_use_rtype = False
 napoleon_custom_sections = [("Attributes", "params_style")]
 toc_object_entries_show_parents = "hide"

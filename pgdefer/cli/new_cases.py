@@ -75,7 +75,7 @@ class Batch:
         if new := sorted(set(experts) - set(self.model.experts)):
             self.notes.append(
                 f"{len(new)} expert(s) new to the model, such as {new[0]!r}, start with the "
-                "crowd's record."
+                "crowd's accuracy."
             )
 
     def deliver(self, frame: Any, name: str, arguments: Namespace, **more: Any) -> None:

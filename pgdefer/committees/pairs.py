@@ -92,6 +92,7 @@ class Committee:
         return self.case.searchsorted(np.arange(self.shape[0] + 1))
 
     def to_mask(self) -> Flags:
+        """The pairs as a boolean matrix of cases by experts."""
         mask = np.zeros(self.shape, bool)
         mask[self.case, self.expert] = True
         return mask

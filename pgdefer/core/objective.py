@@ -102,7 +102,7 @@ class Objective(ABC):
 
     @property
     def strong_convexity(self) -> float:
-        """mu, or 0 if none is known: a problem's least ridge, where a learnt b has none."""
+        """mu, or 0 if none is known. A problem's is its least ridge, or 0 if b is learnt."""
         return float(self.box.convexity.min())
 
     @property

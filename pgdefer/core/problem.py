@@ -259,12 +259,12 @@ class Problem(Objective):
 
     @property
     def shape(self) -> tuple[int, int]:
-        """(k, m): regions and members."""
+        """(k, m), the numbers of regions and members."""
         return self._shape
 
     @property
     def most_votes(self) -> int:
-        """r: the most votes that any case has, the signals and the classifier included."""
+        """r, the most votes that any case has, the signals and the classifier included."""
         return self._votes.most_per_case + self._members.n_others
 
     def replace(self, **changes: Any) -> "Problem":
@@ -493,7 +493,7 @@ class Problem(Objective):
 
     @property
     def l1_smoothness(self) -> float:
-        """L in the norm that is l1 on each region's weights: `smoothness_bound` at r = 1."""
+        """L in the norm that is l1 on each region's weights. It is the bound at r = 1."""
         return self._smoothness_with(1)
 
     def _smoothness_with(self, n_votes: int) -> float:

@@ -56,6 +56,7 @@ class DeferralClassifier(Predictor, ClassifierMixin, BaseEstimator):
     gate : `SoftmaxGate`, `NeuralGate`, a clusterer, a tree or any classifier, optional
         Gives each region of the features its own weights.
     fairness : None, "balanced", "minimax", "balanced_by_label" or "minimax_by_label"
+        Minimise the mean, or the worst, of the losses of the groups in ``sensitive_features``.
     random_state : int or RandomState, optional
         Seeds the folds. By default they are the same in every fit.
     budget : int, optional
@@ -83,7 +84,7 @@ class DeferralClassifier(Predictor, ClassifierMixin, BaseEstimator):
     ----------
     classes_ : the classes, sorted
     experts_ : DataFrame with a row per expert
-    gap_ : the certificate of the weights, or None with no gold
+    gap_ : the certificate of the weights, or None with no sampled gold
     rule_gap_ : the certificate of the decisions under ``max_gap``, or None
     classifier_, gate_ : the fitted ones, or None
     """
@@ -222,12 +223,15 @@ class DeferralClassifier(Predictor, ClassifierMixin, BaseEstimator):
         Parameters
         ----------
         max_error : float, optional
+            The highest error rate, as 0.02 for 2%.
         min_recall, min_precision : mapping from class, or with two classes a number, optional
             A number is for ``classes_[1]``. Every bound that is given must hold.
         costs : number, array or mapping from expert
             Of a question. An expert whom a mapping leaves out costs 1.
         gold_cost : float, optional
             With it, the cases that stay in doubt are handed on for gold, and count as right.
+        confidence : float
+            The chance that the promise is true, over the draw of the gold.
         rounds : int
             The most rounds of questions.
         gold_chance, keep_together

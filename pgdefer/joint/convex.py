@@ -50,7 +50,7 @@ class ConvexJoint(JointObjective):
 
     @cached_property
     def classifier_smoothness(self) -> float:
-        """l: the smoothness of L_clf with its ridge, rounded up."""
+        """The smoothness l of L_clf with its ridge, rounded up."""
         from scipy import sparse
         from scipy.sparse.linalg import svds
 

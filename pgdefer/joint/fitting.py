@@ -96,7 +96,7 @@ def fit_joint(
         Learn a softmax gate with this many regions (by default one per expert, up to 12), from the
         best of this many starts.
     fairness, sensitive_features
-        As for `solve_fairly`. Descent uses a smoothed worst loss for minimax.
+        As for `DeferralClassifier`. Descent uses a smoothed worst loss for minimax.
     method : "auto" or "pgd"
         Projected gradient scaled by the tuned solver's model, or plain with backtracking.
     """

@@ -60,7 +60,7 @@ class DeferralLoss(torch.nn.Module):
         costs: Any = None,
         dropout: Any = 0.0,
         fairness: str | None = None,
-        generator: torch.Generator | None = None,
+        generator: "torch.Generator | None" = None,
     ) -> None:
         super().__init__()
         checks.check_choice(fairness, "fairness", (None, *FAIRNESS))

@@ -195,7 +195,7 @@ class _Joint(torch.nn.Module):
         )
         return own_loss, f + self.ridge @ (self.x - self.prior) ** 2 / 2
 
-    def gate_penalty(self) -> Tensor | float:
+    def gate_penalty(self) -> "Tensor | float":
         """A group lasso on each dense feature, so that the gate can ignore those that are noise."""
         if not self.gate or checks.is_scipy_sparse(self.gate.features):
             return 0.0

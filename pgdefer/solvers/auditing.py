@@ -31,8 +31,8 @@ class Audit:
     observed : the measure at each step; with many runs, its mean
     low, high : limits for its expectation, which for one run allow only for rounding
     bound : the rate's value at each step
-    verdict : "holds" if ``high <= bound`` at every step, "fails" if ``low > bound`` at some step,
-        and otherwise "undecided": these runs cannot tell
+    verdict : "holds", "fails" or "undecided"
+        It holds if ``high <= bound`` at every step, and fails if ``low > bound`` at some step.
     holds : whether the verdict is "holds"
     status : the verdict and its reason, as a sentence
     first_violation : the first T at which the rate fails, or None

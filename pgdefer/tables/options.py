@@ -29,6 +29,8 @@ def as_list(names: OneOrMore | None) -> list[str]:
 class Options:
     """Those that are not listed here are the commands' options; see docs/tables.md.
 
+    The other parameters come from `Table.reading`, and say how the model's own table was written.
+
     Parameters
     ----------
     id_column : a name, or the names of several columns that make up the id
@@ -38,8 +40,8 @@ class Options:
     known_experts : a saved model's experts, whose columns are read if ``experts`` is None
     categorical : the features to take as text; in new cases the rest must be numbers
 
-    The last six come from `Table.reading`, and say how the model's own table was written.
-
+    Other Parameters
+    ----------------
     positive_known : whether 1, yes and a high probability can be taken for the second class
     minus_one : whether -1, rather than 0, was the vote for "no"
     classifier_classes : the class that each of the classifier's columns speaks of

@@ -37,15 +37,16 @@ class Table:
     ids, groups : arrays of str, one per case
     votes : codes into ``classes``; with two classes a vote may be the chance of the second
     experts : the name of each column of ``votes``
-    probabilities : with more classes, the (cases, classes) answers of each expert who gave any as
-        probabilities, NaN elsewhere. ``votes`` holds the likeliest class of each
+    probabilities : mapping from expert to (cases, classes)
+        Past two classes, the answers that were given as probabilities, and NaN elsewhere.
+        ``votes`` holds the likeliest class of each.
     anonymous : those of ``experts`` that stand for unknown workers, whom nobody can ask
     labels : each case's code into ``classes``, or -1 for no gold; None for new cases
     gold_chance : each case's chance of having been checked, NaN for found gold; None if not given
     classes : their names, as the file spells them; of two, the second is the positive one
     positive_known : False if two classes have no natural order and none was chosen
-    features : numeric columns as floats, vectors as arrays (None if blank), and the others as
-        categories of lower-case text
+    features : DataFrame
+        Numbers as floats, vectors as arrays (None if blank), and the rest as lower-case categories.
     classifier : probabilities, of shape (cases, classes)
     weights : each case's weight
     units : a code for each case; cases with the same code must share a fold

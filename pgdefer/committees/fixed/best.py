@@ -30,7 +30,7 @@ def _solve_from_pooled(problem: Problem) -> Result:
 def fit_budget(problem: Problem, size: int) -> tuple[Deferrer, Result]:
     """A deferrer that asks ``size`` experts per case, and its certified fit on their votes alone.
 
-    Experts are ranked by their own record and by their weight in the full deferrer, which
+    Experts are ranked by their own accuracy and by their weight in the full deferrer, which
     knows who repeats whom. The ranking whose committees reach the lower objective is kept. The
     certificate covers the weights for that ranking, not the choice among all committees.
     """

@@ -106,6 +106,7 @@ def fit_rule(probabilities: Any, labels: Any, groups: Any, max_gap: Any, **optio
     Raises
     ------
     UnreachableGapError
+        If no useful decisions keep the bound.
     """
     sample = Sample.of(probabilities, labels, groups, **options)
     fitted = fit_together([sample], as_bounds(max_gap, range(len(sample.chances))))

@@ -2,7 +2,9 @@
 
 import ctypes
 import multiprocessing
+import os
 import resource
+import subprocess
 import sys
 import time
 from collections.abc import Callable, Mapping
@@ -68,6 +70,13 @@ def isolated(function: Callable[[], Any], limit: float) -> Any:
     finally:
         child.kill()
         child.join()
+
+
+def fresh_python(code: str, *arguments: Any, **environment: str) -> str:
+    """What the code prints in a new process."""
+    # Through a shell that stays, so that the peak memory is not inherited from this process.
+    command = ["sh", "-c", '"$@"; exit $?', "sh", sys.executable, "-c", code, *arguments]
+    return subprocess.check_output(command, env=os.environ | environment, text=True)
 
 
 def peak_megabytes() -> float:

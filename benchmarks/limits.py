@@ -1,8 +1,5 @@
 """A pass against the time to read its bytes, the largest problem, and thread counts."""
 
-import os
-import subprocess
-import sys
 from functools import partial
 from typing import Any
 
@@ -10,7 +7,7 @@ import numpy as np
 
 import pgdefer
 
-from .harness import Run, duration, race, table
+from .harness import Run, duration, fresh_python, race, table
 from .suite import simulated
 
 _LARGE = """
@@ -35,12 +32,6 @@ from benchmarks.suite import simulated
 for arguments in simulated(100_000, 60), simulated(100_000, 500, votes_per_case=9):
     print(hashlib.sha256(pgdefer.solve(pgdefer.Problem(**arguments)).x).hexdigest())
 """
-
-
-def _python(code: str, **environment: str) -> str:
-    # Through a shell that stays, so that the peak memory is not inherited from this process.
-    command = ["sh", "-c", '"$@"; exit $?', "sh", sys.executable, "-c", code]
-    return subprocess.check_output(command, env=os.environ | environment, text=True)
 
 
 def measure(run: Run) -> dict[str, Any]:
@@ -77,7 +68,7 @@ def measure(run: Run) -> dict[str, Any]:
     )
 
     n = 10**6 if run.full else 10**5
-    build, solve, gap, megabytes = map(float, _python(_LARGE.format(n=n)).split())
+    build, solve, gap, megabytes = map(float, fresh_python(_LARGE.format(n=n)).split())
     print(
         f"\n{n:,} x 1,000 from blocks: {duration(build)} to simulate and store, "
         f"{duration(solve)} to solve"
@@ -86,7 +77,7 @@ def measure(run: Run) -> dict[str, Any]:
         f"{1000 * n:.0e} votes solve in under 2 GB: {megabytes:.0f} MB, gap {gap:.0e}",
         megabytes < 2000 and gap <= 1e-6,
     )
-    answers = {_python(_FINGERPRINT, NUMBA_NUM_THREADS=count) for count in ("1", "2", "5")}
+    answers = {fresh_python(_FINGERPRINT, NUMBA_NUM_THREADS=count) for count in ("1", "2", "5")}
     run.target("the same bits on 1, 2 and 5 threads", len(answers) == 1)
     return {
         "passes": passes,

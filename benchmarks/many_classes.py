@@ -1,7 +1,5 @@
 """Memory follows the votes: a small file of 300 classes and 250 workers, through the commands."""
 
-import subprocess
-import sys
 import tempfile
 from pathlib import Path
 from typing import Any
@@ -9,7 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from .harness import Run, table
+from .harness import Run, fresh_python, table
 from .suite import SEED
 
 _CASES, _CLASSES, _WORKERS, _VOTES_PER_CASE = 2400, 300, 250, 3
@@ -38,7 +36,7 @@ def measure(run: Run) -> dict[str, Any]:
                 ["evaluate", votes, *gold, "--figure", figure],
             ]
             for command in commands[: 3 + run.full]:
-                peaks[f"{command[0]}, {kind}"] = _peak(command)
+                peaks[f"{command[0]}, {kind}"] = float(fresh_python(_COMMAND, *command).split()[-1])
             sizes.append(model.stat().st_size / 1e6)
     table("300 classes", ["command", "peak MB"], [[c, f"{mb:.0f}"] for c, mb in peaks.items()])
     run.target(f"300 classes in 1 GB: {max(peaks.values()):.0f} MB", max(peaks.values()) < 1000)
@@ -57,9 +55,3 @@ def _write(votes: Path, truth: Path, new: Path, n_new: int) -> None:
     gold = pd.DataFrame({"task": range(_CASES), "label": labels})
     gold.to_csv(truth, index=False)
     gold[["task"]][:n_new].to_csv(new, index=False)
-
-
-def _peak(arguments: list[Any]) -> float:
-    # Through a shell that stays, so that the peak memory is not inherited from this process.
-    command = ["sh", "-c", '"$@"; exit $?', "sh", sys.executable, "-c", _COMMAND, *arguments]
-    return float(subprocess.run(command, check=True, capture_output=True).stdout.split()[-1])

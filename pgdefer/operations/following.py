@@ -98,6 +98,6 @@ def _on_duty(policy: Policy, staff: Staff, limits: Limits) -> Staff:
     if limits != Limits() or other_costs or (asked & np.isfinite(capacity)).any():
         raise ValueError(
             "this model keeps a promise, which other limits, capacities or costs would break: "
-            "leave them out, or set the promise aside with --no-promise"
+            "leave them out, or set the promise aside with --no-promise or promise=False"
         )
     return replace(staff, costs=np.nan_to_num(costs), capacity=np.where(asked, np.inf, 0))

@@ -262,7 +262,7 @@ def test_joint_training_heeds_fairness(run):
             name,
         )
     plain, fair = (json.loads(Path(name).read_text())["model"] for name in ("plain", "fair"))
-    assert plain["classifier"] != fair["classifier"]
+    assert plain["learners"]["classifier"] != fair["learners"]["classifier"]
 
 
 def test_rounds_go_on_from_the_answers_and_lose_none(run):

@@ -51,11 +51,10 @@ def run(arguments: Namespace) -> None:
         batch.notes.append(f"{silent:,} case(s) have no vote, and are decided by the {fallback}.")
     if handed_on.any():
         batch.notes.append(f"{handed_on.sum():,} case(s) go for gold, and have no decision.")
+    names = np.array([*model.classes, None], object)
     columns = {
         "task": batch.ids,
-        "decision": pd.Series(
-            np.where(handed_on, None, np.array(model.classes, object)[decisions]), dtype=object
-        ),
+        "decision": pd.Series(names[np.where(handed_on, -1, decisions)], dtype=object),
         "probability": probabilities[np.arange(len(cases)), 1 if binary else decisions],
         "votes": counts,
     }

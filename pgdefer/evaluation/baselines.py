@@ -31,8 +31,8 @@ def top(votes: Votes, size: int, priority: Floats) -> Votes:
 
 def right_and_seen(cases: Cases) -> tuple[Floats, Floats]:
     """Each expert's right votes and all their votes, on the cases with gold."""
-    (case, expert, answer), m = cases.votes.triples(), cases.votes.shape[1]
-    answer, strength = leanings(answer) if cases.n_classes == 2 else (answer, 1.0)
+    (case, expert, vote), m = cases.votes.triples(), cases.votes.shape[1]
+    answer, strength = leanings(vote) if cases.n_classes == 2 else (vote, 1.0)
     seen = strength * cases.has_gold[case]
     return sums_by(expert, seen * (answer == cases.labels[case]), m), sums_by(expert, seen, m)
 

@@ -33,7 +33,7 @@ _ROUTED = Limits(price=0.02, rounds=4)
 
 def measure(run: Run) -> dict[str, Any]:
     rng = np.random.default_rng(0)
-    found = {"decay": _decay(run, rng)}
+    found: dict[str, Any] = {"decay": _decay(run, rng)}
     if run.data is None:
         print("\nThe real crowds are skipped: name their folder with --data.")
         return found
@@ -192,7 +192,7 @@ def _in_real_order(folder: Path) -> list[str]:
     early, late = map(cases.take, np.array_split(cases.in_time, 2))
     model = fit_model(replace(early, times=None), np.arange(2), Settings()).model
     changes = monitor(model, _without_gold(late), range(len(late))).changes
-    both = np.intersect1d(*(half.votes.triples()[1] for half in (early, late))).size
+    both = np.intersect1d(early.votes.triples()[1], late.votes.triples()[1]).size
     print(f"\nmedtreat in its real order, with {both} workers in both halves:")
     print(changes.drop(columns="since").to_string(index=False))
     return [f"{each.name} {each.how}" for each in changes.itertuples()]

@@ -127,8 +127,10 @@ class Cases:
 
 def keeping(cases: Cases, kept: Flags) -> Cases:
     """The cases with only these of their votes, in the order of `Votes.triples`."""
-    triples, shape = (each[kept] for each in cases.votes.triples()), cases.votes.shape
-    votes = Votes.from_triples(*triples, shape, n_classes=cases.n_classes, layout="sparse")
+    case, expert, vote = (each[kept] for each in cases.votes.triples())
+    votes = Votes.from_triples(
+        case, expert, vote, cases.votes.shape, n_classes=cases.n_classes, layout="sparse"
+    )
     return replace(cases, votes=votes)
 
 

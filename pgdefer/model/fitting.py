@@ -93,7 +93,11 @@ def weigh(prepared: Prepared, settings: Settings) -> Fit:
         gap=gap,
         history=replace(
             cases,
-            **dict.fromkeys(["labels", "features", "grams", "groups", "units"]),
+            labels=None,
+            features=None,
+            grams=None,
+            groups=None,
+            units=None,
             classifier=prepared.classifier,
             membership=prepared.gate,
         ),

@@ -130,7 +130,7 @@ class _Blend:
         if self._gate is None:
             low, high = table[lower[case], column], table[upper[case], column]
         else:
-            by_gate = np.hstack(table.reshape(self._n_regions, -1, width))
+            by_gate = np.hstack(list(table.reshape(self._n_regions, -1, width)))
             low, high = (
                 self._gate.blend(by_gate, case, region[case] * width + column)
                 for region in (lower, upper)

@@ -75,7 +75,9 @@ def _weight_fit(prepared: Prepared, settings: Settings, heard: Flags, by_label: 
         folds=prepared.folds[rows.case],
         classifier=rows_of(prepared.classifier, rows.case),
         gate=None if prepared.gate is None else sparse.csr_array(prepared.gate)[rows.case],
-        on_gold=np.bincount(responses.expert, sample.gold[responses.case] > 0, heard.size),
+        on_gold=np.bincount(
+            responses.expert[sample.gold[responses.case] > 0], minlength=heard.size
+        ),
         size=sample.size,
         learns_intercept=by_label or sample.size >= _CASES_PER_INTERCEPT * cases.n_classes,
     )

@@ -21,7 +21,7 @@ from ..algebra import (
     projection,
     smoothness,
 )
-from ..families import any_problems
+from ..families import any_problems, ramp
 from ..search import feasible_point, generators, largest_error, optimum, path, share, worst_ratio
 from ..verdicts import PROVED, TESTED, Claim, Outcome, effort
 
@@ -154,7 +154,7 @@ def package_obeys(slowed: float = 1.0) -> Outcome:
 
     some = any_problems(max_experts=3).filter(lambda problem: problem.smoothness > 0)
     # A steep slope with little noise is where a slow run would show.
-    some |= some.map(lambda problem: problem.replace(costs=1e3, scale=1.0))
+    some = st.just(ramp(3, 1.0)) | some | some.map(lambda own: own.replace(costs=1e3, scale=1.0))
     return worst_ratio(
         ratio, some, st.sampled_from([0.0, 0.3]), generators, examples=effort(60, 10)
     )

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 from scipy.sparse import csc_array
 
-from ...core.checks import Flags, Floats, Indices
+from ...core.checks import Flags, Floats, Indices, sums_by
 from ..responses import Responses
 from .confusion import Confusion
 from .dependence import NO_BLOCK, Dependence
@@ -40,7 +40,7 @@ class Agreement:
 
     n_experts: int
     experts: Indices
-    usage: Floats
+    usage: Indices
     met: Floats
     differed: Floats
     cells: tuple[Indices, ...]
@@ -124,8 +124,8 @@ class Agreement:
         agreed = np.zeros(j.size)
         for c, own in enumerate(tables.swapaxes(0, 1)):  # All at once would triple the memory.
             agreed += classes[:, c] * (own[k, answer] - (own @ own.T)[j, k] / 2)
-        agreed = np.bincount(j * m + k, agreed, m * m).reshape(m, m)
-        return np.clip(self.met - agreed - agreed.T, 0, self.met)
+        halves = sums_by(j * m + k, agreed, m * m).reshape(m, m)
+        return np.clip(self.met - halves - halves.T, 0, self.met)
 
 
 def _linked(differed: Floats, apart: Floats, measured: Flags, least: float) -> Indices:

@@ -7,10 +7,11 @@ though the experts are not independent. Each is adopted if it predicts held-out 
 
 from dataclasses import dataclass, replace
 from functools import cache
+from typing import Any
 
 import numpy as np
 
-from ...core.checks import Floats, Indices
+from ...core.checks import Floats, Indices, sums_by
 from ...core.softmax import softmax
 from ..responses import Responses
 from .confusion import Confusion
@@ -49,9 +50,8 @@ class CrossFitted:
 
         @cache
         def fits(candidate: CrossFitted) -> Floats:
-            return np.bincount(
-                unit, candidate._fit_to(responses, data.labels[gold], weights, folds[gold])
-            )
+            own = candidate._fit_to(responses, data.labels[gold], weights, folds[gold])
+            return sums_by(unit, own, unit.max() + 1)
 
         def better(other: CrossFitted, standard_errors: int) -> CrossFitted:
             gains = fits(other) - fits(best)
@@ -82,10 +82,10 @@ class CrossFitted:
             prior_votes=_PRIOR_VOTES[fits.argmax()], one_coin=model.confusion.one_coin
         )
 
-    def _with(self, **shrinkage: float) -> "CrossFitted":
+    def _with(self, **shrinkage: Any) -> "CrossFitted":
         whole, *parts = (
             replace(each, **shrinkage) for each in (self.annotators.confusion, *self.without_fold)
-        )  # type: ignore[arg-type]
+        )
         return CrossFitted(replace(self.annotators, confusion=whole), self.posterior, parts)
 
     def _fit_to(

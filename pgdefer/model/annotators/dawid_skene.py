@@ -85,18 +85,20 @@ class DawidSkene:
     def fit(self) -> tuple[Annotators, Floats]:
         """The model, and each case's (n, C) posterior.
 
-        With little gold, good experts who are independent look much like worse ones who err
-        together. So only near-copies form blocks, unless other blocks explain more of the agreement
-        and leave the best expert out.
+        Near-copies always form blocks. Looser blocks are kept if they leave no plain misfit. With
+        little gold they must also leave the best expert out, since good experts who are
+        independent then look much like worse ones who err together.
         """
         if self._gold.size == self.labels.size or self._n_sampled >= _GOLD_FOR_ANY_BLOCK:
-            return self._converged(_ANY_BLOCK)
-        model, posterior = plain = self._converged(_NEAR_COPIES)
-        blocks = model.dependence.blocks
+            loose = self._converged(_ANY_BLOCK)
+            return loose if _explains(loose[0]) else self._converged(_NEAR_COPIES)
+        model, posterior = tight = self._converged(_NEAR_COPIES)
+        blocks, best = model.dependence.blocks, model.confusion.accuracy.argmax()
         if (self._dependence(model.confusion, posterior, _ANY_BLOCK)[0].blocks == blocks).all():
-            return plain
-        other, best = self._converged(_ANY_BLOCK), model.confusion.accuracy.argmax()
-        return plain if other[0].dependence.blocks[best] > blocks[best] == NO_BLOCK else other
+            return tight
+        loose = self._converged(_ANY_BLOCK)
+        takes_the_best = loose[0].dependence.blocks[best] > blocks[best] == NO_BLOCK
+        return loose if _explains(loose[0]) and not takes_the_best else tight
 
     @cached_property
     def _n_sampled(self) -> int:
@@ -122,19 +124,22 @@ class DawidSkene:
     def _start(self, logits: Floats, least: float) -> Annotators:
         confusion, shares = self.maximised(self._posterior(logits))
         known = self._with_gold(logits)
-        soft, classifier = (
-            each and each.in_best_order(known, shares) for each in (self._soft, self._classifier)
-        )
-        if self._classifier is not None and not self.may_reorder:
-            classifier = self._classifier.at_face_value
+        soft = None if self._soft is None else self._soft.in_best_order(known, shares)
+        classifier = None if self._classifier is None else self._classifier.at_face_value
+        if self._classifier is not None and self.may_reorder:
+            classifier = self._classifier.in_best_order(known, shares)
         dependence, one_coin = self._dependence(confusion, self._posterior(logits), least)
         if self._gold.size < self.labels.size:
             # A majority overstates a rare class, and few parameters mend that soonest.
             one_coin = _FIRST_ONE_COIN
-        parts = {"confusion": replace(confusion, one_coin=one_coin), "dependence": dependence}
-        return self._calibrated(
-            Annotators(**parts, shares=shares, soft=soft, classifier=classifier)
+        model = Annotators(
+            confusion=replace(confusion, one_coin=one_coin),
+            dependence=dependence,
+            shares=shares,
+            soft=soft,
+            classifier=classifier,
         )
+        return self._calibrated(model)
 
     def _accelerated(self, model: Annotators, longest: float) -> tuple[Annotators, Floats]:
         """Two steps, a leap along the curve through them, and a third step.
@@ -181,7 +186,7 @@ class DawidSkene:
     def _telling(self) -> Floats:
         """The weights of the cases that say something of the base rates."""
         heard = self.is_checked[self.responses.expert] | (not self.is_checked.any())
-        return self.weights * ((self.labels >= 0) | (self.responses.total(1.0 * heard) > 0))
+        return self.weights * ((self.labels >= 0) | (self.responses.total(heard.astype(float)) > 0))
 
     def counts(self, posterior: Floats) -> Floats:
         """(pairs, C): N."""
@@ -271,3 +276,7 @@ class DawidSkene:
             others = fading[case] * (self._with_gold(rest)[case] - own)
             model = replace(model, soft=self._soft.calibrated(model.soft, others, model.shares)[0])
         return model
+
+
+def _explains(model: Annotators) -> bool:
+    return model.confusion.one_coin < _MOST_ONE_COIN

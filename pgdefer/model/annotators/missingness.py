@@ -49,7 +49,8 @@ def _silent_answers(votes: Votes, labels: Indices) -> Indices:
             others = tallies - np.outer(flagged, np.arange(n_classes) == flag[expert])
             others /= np.maximum(others.sum(axis=1, keepdims=True), 1)
             chance = min(
-                _chance(flagged, own[:, flag[expert]], own.any(axis=1)) for own in (gold, others)
+                _chance(flagged, own[:, flag[expert]], own.sum(axis=1) > 0)
+                for own in (gold, others)
             )
             flagging[expert] = chance < _BY_CHANCE / m
     return np.append(np.where(flagging, (flag + 1) % n_classes, NOT_A_FLAGGER), NOT_A_FLAGGER)
@@ -86,4 +87,8 @@ def with_blanks(
     silent, column = np.nonzero(blank)
     case, expert = np.append(case, silent), np.append(expert, flaggers[column])
     order = np.lexsort((expert, case))
-    return case[order], expert[order], np.append(vote, answers[flaggers[column]])[order]
+    return (
+        case[order],
+        expert[order],
+        np.append(vote, answers[flaggers[column]].astype(float))[order],
+    )

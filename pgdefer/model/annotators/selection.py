@@ -11,6 +11,7 @@ from typing import Any, Literal
 import numpy as np
 from scipy.special import bdtr, chdtrc
 
+from ...core import checks
 from ...core.checks import Flags, Floats, Indices
 from ...core.softmax import softmax
 from ..cases import Cases
@@ -207,7 +208,7 @@ class FoundGold:
         tallies, n_classes = responses.tallies(), responses.shape[2]
         kinds = np.arange(n_classes) + n_classes * (tallies < tallies.max(axis=1, keepdims=True))
         return cls(
-            kinds, np.bincount(kinds[rows, labels[rows]], weights[rows], 2 * n_classes), weights
+            kinds, checks.sums_by(kinds[rows, labels[rows]], weights[rows], 2 * n_classes), weights
         )
 
     def log_unfound(self, logits: Floats) -> Floats:

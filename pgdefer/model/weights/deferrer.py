@@ -47,7 +47,7 @@ class WeightFit:
     folds: Indices
     classifier: Floats | None
     gate: Any
-    on_gold: Floats
+    on_gold: Indices
     size: float
     learns_intercept: bool
 

@@ -145,3 +145,21 @@ def test_evaluate_gives_the_queue_s_accuracy_or_says_that_it_cannot(how, tmp_pat
     else:
         assert "checked cases only" in result["conclusion"][0]
         assert "--gold-chance" in result["conclusion"][0]
+
+
+def test_evaluate_counts_questions_and_money_over_all_the_cases(tmp_path, capsys):
+    votes, y, _, _, lot = crowd(2, [0.9] * 4, 3000)
+    busy = np.arange(y.size) % 5 == 0
+    votes.loc[~busy, ["E2", "E3"]] = np.nan
+    chance = np.where(busy, 0.9, 0.2)
+    label = pd.array(only(y, lot < chance), "Int64")
+    votes.assign(label=label, gold_chance=chance).to_csv(tmp_path / "t.csv", index=False)
+    pd.DataFrame({"worker": list(votes), "cost": 3}).to_csv(tmp_path / "r.csv", index=False)
+    options = ["--json", "--figure", str(tmp_path / "f.png"), "--folds", "2", "--experts", "E*"]
+    assert (
+        main(["evaluate", str(tmp_path / "t.csv"), "--roster", str(tmp_path / "r.csv"), *options])
+        == 0
+    )
+    result = json.loads(capsys.readouterr().out)
+    assert result["everyone"]["questions"] == pytest.approx(2.4, abs=0.05)
+    assert result["spend"]["everyone"] == pytest.approx(7.2, abs=0.15)

@@ -48,23 +48,31 @@ class _Pooled:
 
     @classmethod
     def of(
-        cls, folds: Iterator[tuple[Indices, Outcomes]], n_cases: int, n_folds: int, n_repeats: int
+        cls,
+        folds: Iterator[tuple[Indices, Outcomes]],
+        frequency: Floats,
+        n_folds: int,
+        n_repeats: int,
     ) -> "_Pooled":
-        shape, tested = (n_repeats, n_cases), np.zeros(n_cases, bool)
+        """``frequency`` is how many cases of the table each tested case stands for."""
+        shape, tested = (n_repeats, frequency.size), np.zeros(frequency.size, bool)
         pooled = cls(tested.nonzero()[0], {}, {}, np.zeros(shape), np.zeros(shape, int), set(), [])
         for number, (rows, found) in enumerate(folds):
             place, tested[rows] = (number // n_folds, rows), True
             for key, decided in found.decisions.items():
                 pooled.decisions.setdefault(key, np.zeros(shape, np.int16))[place] = decided
             for key, asked in found.questions.items():
-                pooled.questions[key] = pooled.questions.get(key, 0) + asked
+                pooled.questions[key] = pooled.questions.get(key, 0) + asked @ frequency[rows]
             pooled.confidence[place] = found.probabilities.max(axis=1)
             pooled.likeliest[place] = found.probabilities.argmax(axis=1)
             if found.spending is not None:
                 pooled.spending.append((*place, found.spending))
             pooled.refused.update(found.refused)
             pooled.notes[:] = pooled.notes or found.notes
-        per_case = {key: n / n_repeats / int(tested.sum()) for key, n in pooled.questions.items()}
+        per_case = {
+            key: float(n / n_repeats / frequency[tested].sum())
+            for key, n in pooled.questions.items()
+        }
         return replace(pooled, tested=np.flatnonzero(tested), questions=per_case)
 
 
@@ -102,7 +110,8 @@ def evaluate(
         votes_per_case=cases.votes.n_votes / len(cases),
     )
     folds = _run(contest, cases, deployment, n_folds, n_repeats, on_fold)
-    pooled = _Pooled.of(folds, len(cases), n_folds, n_repeats)
+    frequency = sampled if sampled.any() else np.ones(len(cases))
+    pooled = _Pooled.of(folds, frequency, n_folds, n_repeats)
     weights = cases.counts * (sampled if sampled.any() else cases.has_gold)
     result: Findings = {
         "cases": len(cases),
@@ -144,7 +153,14 @@ def evaluate(
         if pooled.spending:
             truth = np.broadcast_to(cases.labels, pooled.likeliest.shape)
             result["spend"] = against_spend(
-                pooled.spending, cases, deployment, card, card.summary, truth, error_costs
+                pooled.spending,
+                cases,
+                frequency,
+                deployment,
+                card,
+                card.summary,
+                truth,
+                error_costs,
             )
         if contest.trade_off:
             result["trade_off"] = _trade_off(card, pooled, list(map(str, contest.bounded_classes)))
@@ -267,7 +283,9 @@ def _without_gold(
     curves = _curves(matching, pooled)
     if pooled.spending:
         given = card, matching, consensus, 1 - np.eye(len(names))
-        curves["spend"] = against_spend(pooled.spending, cases, deployment, *given)
+        curves["spend"] = against_spend(
+            pooled.spending, cases, np.ones(len(cases)), deployment, *given
+        )
     return curves | {
         "consensus": {
             "decisions": dict(zip(names, counts.tolist(), strict=True)),

@@ -19,7 +19,7 @@ from ..model.model import Model
 from ..model.preparation import Prepared, prepare
 from ..model.settings import Settings
 from ..operations.equalising import bound, equalised
-from ..operations.replay import Deployment, questions_asked, replay
+from ..operations.replay import Deployment, bills, replay
 from ..solvers import solve_quietly
 from . import baselines
 from .findings import EVERY_VOTE, OURS, UNBOUNDED
@@ -33,13 +33,16 @@ _GAPS = (0.3, 0.2, 0.15, 0.1, 0.07, 0.04, 0.02, 0.0)
 
 @dataclass(frozen=True, eq=False)
 class Outcomes:
-    """Decisions under a method's name, or under (rule, setting) for a point of a curve."""
+    """Decisions under a method's name, or under (rule, setting) for a point of a curve.
+
+    ``questions`` has the same keys, and the number asked about each case.
+    """
 
     probabilities: Floats
     notes: list[str]
     spending: Spending | None
     decisions: dict[Any, Indices] = field(default_factory=dict)
-    questions: dict[Any, int] = field(default_factory=dict)
+    questions: dict[Any, Floats] = field(default_factory=dict)
     refused: list[float] = field(default_factory=list)
 
 
@@ -76,9 +79,9 @@ class Contest:
         is_priced = deployment.costs is not None
         spending = Spending.of(fit.model, read, heard, deployment) if is_priced else None
         found = Outcomes(probabilities, fit.notes, spending, {OURS: decided})
-        found.questions[OURS] = questions_asked(fit.model, heard)
+        found.questions[OURS] = bills(fit.model, heard)
         found.decisions[EVERY_VOTE] = fit.model.decide(read)[0]
-        found.questions[EVERY_VOTE] = questions_asked(fit.model, read)
+        found.questions[EVERY_VOTE] = bills(fit.model, read)
         if settings.max_gap is not None:
             found.decisions[UNBOUNDED] = plain.model.decide(deployed(plain.model))[0]
         for name in FAIRNESS if self.variants else ():
@@ -115,15 +118,15 @@ class Contest:
 
     def _routed(
         self, model: Model, test: Cases, deployment: Deployment
-    ) -> Iterator[tuple[Any, Indices, int]]:
-        asked, total = 0, 0
+    ) -> Iterator[tuple[Any, Indices, Floats]]:
+        asked, total = np.zeros(len(test)), 0
         for per_case in (each for each in _QUESTIONS if each < self.votes_per_case):
             # Once a total is left unspent, a larger one changes next to nothing.
-            if asked >= 0.9 * total:
+            if asked.sum() >= 0.9 * total:
                 total = round(per_case * len(test))
                 limits = replace(deployment.limits, total=total, spend=None, price=None)
-                heard = replay(model, test, **vars(replace(deployment, limits=limits)))
-                decided, asked = model.decide(heard)[0], questions_asked(model, heard)
+                heard = replay(model, test, **vars(replace(deployment, limits=limits, costs=None)))
+                decided, asked = model.decide(heard)[0], bills(model, heard)
             yield (OURS, per_case), decided, asked
 
     def _bounded(self, plain: Fit, deployment: Deployment) -> Iterator[tuple[float, Model, bool]]:
@@ -140,7 +143,9 @@ class Contest:
         return self.classes[as_bounds(max_gap or 0.0, classes) < 1].tolist()
 
 
-def _by_threshold(model: Model, training: Cases, test: Cases) -> Iterator[tuple[Any, Indices, int]]:
+def _by_threshold(
+    model: Model, training: Cases, test: Cases
+) -> Iterator[tuple[Any, Indices, Floats]]:
     """The classifier decides, but the best expert takes the cases that it is least sure of."""
     if test.classifier is None:
         return
@@ -153,12 +158,16 @@ def _by_threshold(model: Model, training: Cases, test: Cases) -> Iterator[tuple[
     for share in (each for each in _QUESTIONS if each <= 1):
         decided, asked = risks.argmin(axis=1), doubtful[: round(share * len(test))]
         decided[asked] = expert[asked]
-        yield ("confidence threshold", share), decided, asked.size
+        yield (
+            ("confidence threshold", share),
+            decided,
+            np.bincount(asked, minlength=len(test)).astype(float),
+        )
 
 
 def _sampled(
     prepared: Prepared, test: Cases, rng: np.random.Generator
-) -> Iterator[tuple[Any, Indices, int]]:
+) -> Iterator[tuple[Any, Indices, Floats]]:
     """The paper's deferrer, with members drawn in proportion to their weights."""
     cases = prepared.cases
     rows = np.flatnonzero(cases.has_gold)
@@ -170,4 +179,4 @@ def _sampled(
     for size in _DRAWS:
         drawn = sampled_committee(deferrer, size, test.votes, rng=rng)
         decided = decisions(drawn.scores(test.votes, test.classifier))
-        yield ("sampled committee", size), decided, drawn.committee.case.size
+        yield ("sampled committee", size), decided, drawn.committee.sizes.astype(float)

@@ -112,6 +112,7 @@ def _points(model: Model, test: Cases, deployment: Deployment) -> Iterator[Any]:
 def against_spend(
     folds: list[tuple[int, Indices, Spending]],
     cases: Cases,
+    frequency: Floats,
     deployment: Deployment,
     card: Scorecard,
     summary: Callable[[Indices, bool], Findings],
@@ -120,16 +121,18 @@ def against_spend(
 ) -> Findings:
     """The ``spend`` of docs/report.md, from each fold's repeat, rows and `Spending`.
 
-    ``truth`` is (repeats, n), and counts on the ``card``'s cases. Money counts on all.
+    ``truth`` is (repeats, n), and counts on the ``card``'s cases. Money counts on all, each
+    at its ``frequency`` in the table.
     """
     costs, n_experts = deployment.costs, len(cases.experts)
     assert costs is not None
-    n_tested, curves = sum(rows.size for _, rows, _ in folds), dict[str, list[Findings]]()
+    times_tested = np.bincount(np.concatenate([rows for _, rows, _ in folds]), minlength=len(cases))
+    part, curves = frequency / (times_tested @ frequency), dict[str, list[Findings]]()
     for key in folds[0][2].points:
         decided, bill = np.zeros(truth.shape, np.intp), 0.0
         for repeat, rows, found in folds:
             decided[repeat, rows] = found.points[key][0]
-            bill += float(found.points[key][1].sum()) / n_tested
+            bill += float(found.points[key][1] @ part[rows])
         curve = curves.setdefault(key[0], [])
         if not curve or bill != curve[-1]["spend"]:
             curve.append({"spend": bill} | summary(decided, False))
@@ -142,9 +145,8 @@ def against_spend(
         labels = truth[repeat, rows[case]]
         saved = (error_costs[labels, before] - error_costs[labels, after]) * weights[rows[case]]
         earned += sums_by(expert, saved * share, n_experts) / weights.sum() / len(truth)
-        asked += np.bincount(expert, minlength=n_experts) / n_tested
+        asked += sums_by(expert, part[rows[case]], n_experts)
     fees = costs * (deployment.on_duty > 0)
-    times_tested = np.bincount(np.concatenate([rows for _, rows, _ in folds]), minlength=len(cases))
     experts = [
         {"name": str(cases.experts[j]), "questions": asked[j]}
         | {"spend": asked[j] * costs[j], "saves": earned[j], "price": costs[j]}
@@ -154,7 +156,7 @@ def against_spend(
     return {
         "rounds": deployment.limits.rounds or USUAL_ROUNDS,
         "per_case": float(asked @ costs),
-        "everyone": float(cases.votes.per_expert(times_tested / n_tested) @ fees),
+        "everyone": float(cases.votes.per_expert(times_tested * part) @ fees),
         "curves": curves,
         "experts": experts,
     }

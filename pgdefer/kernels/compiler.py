@@ -23,7 +23,7 @@ def compiled(fastmath: set[str] | bool = False) -> Callable[[Callable[..., Any]]
     flags = sorted(fastmath) if isinstance(fastmath, set) else fastmath
 
     def decorate(function: Callable[..., Any]) -> Any:
-        options = {"fastmath": fastmath, "error_model": "numpy", "no_cfunc_wrapper": True}
+        options: Any = {"fastmath": fastmath, "error_model": "numpy", "no_cfunc_wrapper": True}
         jitted: Any = numba.njit(nogil=True, **options)(function)
         with suppress(RuntimeError, OSError):  # a read-only install with no writable home
             jitted._cache = _Cache(function, flags)

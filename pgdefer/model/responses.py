@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from ..core.checks import Flags, Floats, Indices
+from ..core.checks import Flags, Floats, Indices, sums_by
 from ..core.votes import Votes
 
 # An expert gives probabilities if this share of their answers are such. Fewer are the means of
@@ -91,7 +91,7 @@ class Responses:
         """(cases, C): the votes for each class."""
         n, _, n_classes = self.shape
         cells = self.case * n_classes + self.answer
-        return np.bincount(cells, self.strength * weights, n * n_classes).reshape(n, n_classes)
+        return sums_by(cells, self.strength * weights, n * n_classes).reshape(n, n_classes)
 
     def subset(self, kept: Flags) -> "Responses":
         votes = np.flatnonzero(kept)
@@ -124,7 +124,7 @@ class Responses:
         column = np.full(self.shape[1], -1)
         column[experts] = np.arange(experts.size)
         kept = np.flatnonzero(column[self.expert] >= 0)
-        vote = self.answer[kept]
+        vote = self.answer[kept].astype(float)
         if self.shape[2] == 2:
             vote = 0.5 + (vote - 0.5) * self.strength[kept]
         triples, shape = (self.case[kept], column[self.expert[kept]], vote), self.shape
@@ -145,4 +145,4 @@ def sum_rows(index: Indices, rows: Floats, size: int) -> Floats:
     """(size, width): the sum of the rows that have each index."""
     width = rows.shape[1]
     cells = index[:, None] * width + np.arange(width)
-    return np.bincount(cells.ravel(), rows.ravel(), size * width).reshape(size, width)
+    return sums_by(cells.ravel(), rows.ravel(), size * width).reshape(size, width)

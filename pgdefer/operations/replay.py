@@ -95,7 +95,3 @@ def bills(model: Model, cases: Cases, costs: Floats | None = None) -> Floats:
     case, expert, _ = cases.votes.triples()
     fees = np.where(is_flagger(model, cases), 0.0, 1.0 if costs is None else costs)
     return sums_by(case, fees[expert], len(cases))
-
-
-def questions_asked(model: Model, cases: Cases) -> int:
-    return int(bills(model, cases).sum())

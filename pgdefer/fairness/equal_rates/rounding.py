@@ -130,4 +130,4 @@ def _kinds(programmes: Sequence[Programme], stratum: int) -> _Kinds:
     shape = keys.size * n_classes, len(programmes) * n_rates
     recalls = scipy.sparse.csr_array((within, (kind * n_classes + labels, rates)), shape)
     weights = sums_by(kind, weights, keys.size)
-    return _Kinds(keys, expected[:, first], joint[..., first], weights, recalls)
+    return _Kinds(keys, expected[:, first].astype(float), joint[..., first], weights, recalls)

@@ -93,8 +93,9 @@ class Responses:
         cells = self.case * n_classes + self.answer
         return sums_by(cells, self.strength * weights, n * n_classes).reshape(n, n_classes)
 
-    def subset(self, kept: Flags) -> "Responses":
-        votes = np.flatnonzero(kept)
+    def subset(self, kept: Flags | Indices) -> "Responses":
+        """Some votes, by a mask or by their places in rising order."""
+        votes = np.flatnonzero(kept) if kept.dtype == bool else kept.astype(np.intp, copy=False)
         return self._picked(votes, self.case[votes], self.shape[0])
 
     def take(self, cases: Indices) -> "Responses":

@@ -128,7 +128,7 @@ class _Blend:
     def __call__(self, table: Floats, case: Indices, column: Indices) -> Floats:
         (lower, upper, share), width = self._position, table.shape[1]
         if self._gate is None:
-            low, high = table[lower[case], column], table[upper[case], column]
+            low, high = (table.take((region * width)[case] + column) for region in (lower, upper))
         else:
             by_gate = np.hstack(list(table.reshape(self._n_regions, -1, width)))
             low, high = (

@@ -104,7 +104,7 @@ class CrossFitted:
         """(votes, C) for training cases in these folds, by matrices that have not seen them."""
         rows, fold_of = np.empty((responses.case.size, responses.shape[2])), folds[responses.case]
         for fold, confusion in enumerate(self.without_fold):
-            own = fold_of == fold
+            own = np.flatnonzero(fold_of == fold)
             rows[own] = replace(self.annotators, confusion=confusion).evidence(
                 responses.subset(own)
             )

@@ -55,7 +55,7 @@ class Annotators:
     def evidence(self, responses: Responses) -> Floats:
         """(votes, C): each vote's log-likelihood, before any discount."""
         pairs, pair = responses.pairs
-        rows = self.confusion.evidence(pairs)[pair] * responses.strength[:, None]
+        rows = self.confusion.evidence(pairs).take(pair, axis=0) * responses.strength[:, None]
         if self.soft is not None:
             soft = responses.soft
             rows[soft] = self.soft.evidence(responses.probabilities, responses.expert[soft])

@@ -51,18 +51,21 @@ class Dependence:
 
     @cached_property
     def _seats(self) -> Indices:
-        """Each expert's row of `correlations`, or -1."""
+        """Each expert's row of `correlations`. Those in no block share one more."""
         is_member = self.blocks != NO_BLOCK
-        return np.where(is_member, np.cumsum(is_member) - 1, -1)
+        return np.where(is_member, np.cumsum(is_member) - 1, len(self.correlations))
+
+    @cached_property
+    def _summing(self) -> Floats:
+        summing = np.pad(self.correlations, (0, 1))
+        summing[-1, -1] = 1
+        return summing
 
     def discounts(self, responses: Responses) -> Floats:
         """What each vote is worth, given the others from its block on the same case."""
-        worth = np.ones(responses.case.size)
-        if self.correlations.size:
-            seat = self._seats[responses.expert]
-            votes = np.flatnonzero(seat >= 0)
-            cells = responses.case[votes], seat[votes]
-            present = np.zeros((responses.shape[0], len(self.correlations)))
-            present[cells] = 1
-            worth[votes] = 1 / (present @ self.correlations)[cells]
-        return worth
+        if not self.correlations.size:
+            return np.ones(responses.case.size)
+        cells = responses.case * len(self._summing) + self._seats[responses.expert]
+        present = np.zeros((responses.shape[0], len(self._summing)))
+        present.ravel()[cells] = 1
+        return 1 / (present @ self._summing).take(cells)

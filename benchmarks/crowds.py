@@ -32,8 +32,8 @@ WITH_CLASSIFIER: dict[str, dict[str, Any]] = {
     "mturk": {"text": "Tweet"},
     "music": {"features": "feature*"},
     "cifar10h": {"classifier_column": "p_*"},
-    "brainbench": {"vote": "probability"},
 }
+_WITH_PROBABILITIES = WITH_CLASSIFIER | {"brainbench": {"vote": "probability"}}
 LITTLE_GOLD, DISPUTED_SHARE = 30, 0.15
 
 
@@ -47,7 +47,7 @@ def measure(run: Run) -> dict[str, Any]:
     for title, names in ("many classes", MANY), ("two classes", TWO), ("four crowds", FOUR):
         frame[title] = frame[list(names)].mean(axis=1)
     show(f"Accuracy from votes alone, {repeats} x 5 folds", frame)
-    both = pd.DataFrame({n: with_classifier(run.data, n, repeats) for n in WITH_CLASSIFIER})
+    both = pd.DataFrame({n: with_classifier(run.data, n, repeats) for n in _WITH_PROBABILITIES})
     show("With a classifier, or with the experts' probabilities", both)
     if run.full:
         _targets(run, frame, both)
@@ -130,7 +130,7 @@ def from_votes(cases: Cases, repeats: int, seed: int = 0, peers: bool = True) ->
 
 
 def with_classifier(folder: Path, name: str, repeats: int, seed: int = 0) -> dict[str, float]:
-    cases, found = crowd(folder, name, **WITH_CLASSIFIER[name]), defaultdict(list)
+    cases, found = crowd(folder, name, **_WITH_PROBABILITIES[name]), defaultdict(list)
     rng = np.random.default_rng(seed)
     for training_rows, rows in splits(cases, 5, repeats, seed):
         training, test = cases.take(training_rows), cases.take(rows)

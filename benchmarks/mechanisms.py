@@ -102,7 +102,7 @@ def _figures(data: Path) -> dict[str, tuple[str, Callable[[], float]]]:
         ),
         "near-copies first": (
             "simulated, 12 experts who find the same cases hard",
-            simulated(_panel(3000, np.linspace(0.65, 0.9, 12), 0.5)),
+            simulated(_panel(1500, np.linspace(0.65, 0.9, 12), 0.5)),
         ),
         "one coin under misfit": ("llmjudge, no gold", real("llmjudge", lambda _: False)),
         "one coin for few votes": (

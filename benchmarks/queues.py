@@ -33,7 +33,10 @@ def measure(run: Run) -> dict[str, Any]:
 
 
 def _calls(n: int, folder: Path) -> dict[str, Callable[[], Any]]:
-    queue, lot = pgdefer.simulate.review_queue(n, rng=SEED), np.random.default_rng(SEED).random(n)
+    queue, lot = (
+        pgdefer.simulate.review_queue(n, rng=SEED),
+        np.random.default_rng(SEED + 2).random(n),
+    )
     new = pgdefer.simulate.review_queue(n, rng=SEED + 1)
     x, costs, estimator = queue.table, queue.costs, partial(pgdefer.DeferralClassifier, "p_*")
     sampled = np.where(lot < 0.3, queue.labels, np.nan)

@@ -42,6 +42,7 @@ def _calls(n: int, folder: Path) -> dict[str, Callable[[], Any]]:
     sampled = np.where(lot < 0.3, queue.labels, np.nan)
     appeals = np.where(lot < np.where(x.judge_1 != queue.labels, 0.5, 0.02), queue.labels, np.nan)
     model = estimator().fit(x, sampled, gold_chance="random")
+    model.monitor(x[:200])  # The first call works out the baseline, which belongs to the fit.
     checked = np.where(lot < 0.05, new.labels, np.nan)
 
     def command(line: str) -> Callable[[], Any]:

@@ -62,7 +62,9 @@ class _Pooled:
             for key, decided in found.decisions.items():
                 pooled.decisions.setdefault(key, np.zeros(shape, np.int16))[place] = decided
             for key, asked in found.questions.items():
-                pooled.questions[key] = pooled.questions.get(key, 0) + asked @ frequency[rows]
+                pooled.questions[key] = pooled.questions.get(key, 0) + float(
+                    asked @ frequency[rows]
+                )
             pooled.confidence[place] = found.probabilities.max(axis=1)
             pooled.likeliest[place] = found.probabilities.argmax(axis=1)
             if found.spending is not None:

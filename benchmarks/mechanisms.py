@@ -23,7 +23,7 @@ _EM = "pgdefer.model.annotators.dawid_skene."
 SWITCHES: dict[str, tuple[str, Any]] = {
     "the weight fit": (
         "pgdefer.model.weighing._certified_scorer",
-        lambda own, *_: (own.pooling.scorer(own.pooling.default), 0.0, np.zeros(own.classes.size)),
+        lambda own, *_: (own.pooling.default_scorer, 0.0, np.zeros(own.classes.size)),
     ),
     "tiers": ("pgdefer.model.regions._N_TIERS", 1),
     "doubting the cases without gold": ("pgdefer.model.annotators.cross_validation._TRUSTS", ()),

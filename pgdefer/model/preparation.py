@@ -172,7 +172,7 @@ def whole_problem(
 ) -> Problem:
     """The cases with all their votes, lightly shrunk toward the default weights."""
     pooling = Pooling(annotators)
-    scorer, reading = pooling.scorer(pooling.default), annotators.classifier
+    scorer, reading = pooling.default_scorer, annotators.classifier
     fading = discount(
         cases.votes.per_case.mean() + (reading is not None), annotators.dependence.overlap
     )

@@ -30,11 +30,7 @@ _CASES_PER_INTERCEPT = 50
 def fit_scorer(prepared: Prepared, settings: Settings) -> tuple[Scorer, float | None, Floats]:
     """The scorer, its fit's gap, and the (C,) log-odds that belong in its decisions alone."""
     cases, heard = prepared.cases, _worth_their_costs(prepared, settings.costs)
-    scorer, gap, lean = (
-        prepared.pooling.scorer(prepared.pooling.default),
-        None,
-        np.zeros(cases.n_classes),
-    )
+    scorer, gap, lean = (prepared.pooling.default_scorer, None, np.zeros(cases.n_classes))
     if prepared.sample.gold.any() and (cases.experts or prepared.classifier is not None):
         scorer, gap, lean = _certified_scorer(prepared, settings, heard)
     own = scorer.regions
@@ -63,10 +59,11 @@ def _worth_their_costs(prepared: Prepared, costs: Any) -> Flags:
 
 def _weight_fit(prepared: Prepared, settings: Settings, heard: Flags, by_label: bool) -> WeightFit:
     cases, pooling, sample = prepared.cases, prepared.pooling, prepared.sample
-    every, default = cases.responses, pooling.scorer(pooling.default)
+    every, default = cases.responses, pooling.default_scorer
     posterior = softmax(prepared.held_out_logits(default, every, np.arange(len(cases))))
     ranks = standing(pooling.regions.strengths, pooling.annotators.confusion.seen.sum(axis=1))
-    responses, rng = every.subset(heard[every.expert]), np.random.default_rng(settings.seed)
+    responses = every if heard.all() else every.subset(heard[every.expert])
+    rng = np.random.default_rng(settings.seed)
     rows = Augmented.of(responses, cases.labels, posterior, sample, ranks, settings.dropout, rng)
     return WeightFit(
         rows=rows,

@@ -66,7 +66,7 @@ class WeightFit:
     @cached_property
     def _held_out(self) -> Floats:
         """(votes, C): evidence from confusion matrices that have not seen the row's case."""
-        responses, scorer = self.rows.responses, self.pooling.scorer(self.pooling.default)
+        responses, scorer = self.rows.responses, self.pooling.default_scorer
         return scorer.in_units(self.consensus.held_out_evidence(responses, self.folds), responses)
 
     @cached_property

@@ -82,6 +82,10 @@ class Pooling:
         # The base rates fade less than the votes, or a rare class would be overstated.
         return Factors(fading, np.sqrt(fading), np.outer(fading, own))
 
+    @cached_property
+    def default_scorer(self) -> Scorer:
+        return self.scorer(self.default)
+
     def scorer(self, factors: Factors) -> Scorer:
         local, reach = self._local, self.reach
         soft, reading = self.annotators.soft, self.annotators.classifier
